@@ -1,0 +1,15 @@
+module github.com/qwetty-go/qwetty
+
+go 1.25
+
+require (
+	github.com/go-resty/resty/v2 v2.17.2
+	github.com/google/go-cmp v0.7.0
+	github.com/tidwall/gjson v1.21.0
+)
+
+require (
+	github.com/tidwall/match v1.1.1 // indirect
+	github.com/tidwall/pretty v1.3.0 // indirect
+	golang.org/x/net v0.43.0 // indirect
+)

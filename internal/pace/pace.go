@@ -1,0 +1,161 @@
+// Package pace holds the rules of the rate limiter as pure functions over a
+// small state. The limiter in memory and the one in Redis both run them.
+//
+// The state is a log of slots. Every attempt takes one, and it comes free one
+// window after the reply, because the server counted the request at some
+// moment before that. This respects fixed and sliding windows alike.
+package pace
+
+import (
+	"maps"
+	"slices"
+	"time"
+)
+
+const (
+	// roomShare is the part of the limit that a walk does not burst into: 10 of 60.
+	roomShare = 6
+	// lateShare is the part of a window for which an abandoned request may
+	// still be on its way to the server: 1 s of 60.
+	lateShare = 60
+)
+
+// Rate is N requests in any span of Per. With N zero, only pauses apply.
+type Rate struct {
+	N   int
+	Per time.Duration
+}
+
+// Request, Grant and Outcome convert to and from the public types of package
+// qwetty, which document the fields.
+type (
+	// Request asks for a slot.
+	Request struct {
+		ID      uint64
+		Now     time.Time
+		Walk    bool
+		Timeout time.Duration
+		MaxWait time.Duration
+	}
+	// Grant answers a Request.
+	Grant struct {
+		Wait  time.Duration
+		Pause time.Duration
+	}
+	// Outcome says how an attempt ended.
+	Outcome struct {
+		ID         uint64
+		Now        time.Time
+		Answered   bool
+		Refused    bool
+		RetryAfter time.Duration
+		Limit      int
+	}
+)
+
+// State is all that a limiter knows. The zero value is an unused limiter. Its
+// JSON is a stored format: see package qwettyredis before changing it.
+type State struct {
+	// InFlight says when each held slot frees itself if its holder has died.
+	InFlight map[uint64]time.Time `json:"inFlight,omitempty"`
+	// Cooling says when each other used slot comes free, soonest first.
+	Cooling   []time.Time `json:"cooling,omitempty"`
+	LastGrant time.Time   `json:"lastGrant,omitzero"`
+
+	PausedAt    time.Time `json:"pausedAt,omitzero"`
+	PausedUntil time.Time `json:"pausedUntil,omitzero"`
+
+	// Share is what a stranger on the same key left us, as of CleanFrom.
+	Share     int       `json:"share,omitempty"`
+	CleanFrom time.Time `json:"cleanFrom,omitzero"`
+
+	// Cap is a lower limit that the server reported.
+	Cap      int       `json:"cap,omitempty"`
+	CapUntil time.Time `json:"capUntil,omitzero"`
+}
+
+// Take grants a slot, or says how long to wait before asking again. The wait
+// is never longer than needed, so nobody has to be told of a freed slot.
+func (s *State) Take(rate Rate, r Request) Grant {
+	if g := s.pause(rate, r); g.Wait > 0 || rate.N == 0 {
+		return g
+	}
+	s.expire(r.Now)
+	if _, held := s.InFlight[r.ID]; held {
+		return Grant{} // a store may repeat a call whose reply it lost
+	}
+	if wait := s.slotWait(rate, r); wait > 0 {
+		return Grant{Wait: wait}
+	}
+	if s.InFlight == nil {
+		s.InFlight = map[uint64]time.Time{}
+	}
+	s.InFlight[r.ID] = r.Now.Add(r.Timeout).Add(rate.Per)
+	s.LastGrant = r.Now
+	return Grant{}
+}
+
+// Done starts the window of an attempt's slot. It counts an attempt that it
+// never granted too: the server did.
+func (s *State) Done(rate Rate, o Outcome) {
+	if o.Refused {
+		s.startPause(rate, o)
+	}
+	if rate.N == 0 {
+		return
+	}
+	if o.Refused {
+		s.adapt(rate, o)
+	}
+	s.Forget(o.ID)
+	free := o.Now.Add(rate.Per)
+	if !o.Answered {
+		free = free.Add(rate.Per / lateShare)
+	}
+	i, _ := slices.BinarySearchFunc(s.Cooling, free, time.Time.Compare)
+	s.Cooling = slices.Insert(s.Cooling, i, free)
+}
+
+// Forget frees a slot that was granted but never used.
+func (s *State) Forget(id uint64) { delete(s.InFlight, id) }
+
+// IdleAt returns when the state stops mattering if nobody uses it.
+func (s *State) IdleAt(rate Rate) time.Time {
+	ends := slices.Concat(slices.Collect(maps.Values(s.InFlight)), s.Cooling, []time.Time{s.PausedUntil, s.CapUntil})
+	return slices.MaxFunc(ends, time.Time.Compare).Add(rate.Per)
+}
+
+func (s *State) expire(now time.Time) {
+	for len(s.Cooling) > 0 && !s.Cooling[0].After(now) {
+		s.Cooling = s.Cooling[1:]
+	}
+	maps.DeleteFunc(s.InFlight, func(_ uint64, free time.Time) bool { return !free.After(now) })
+}
+
+func (s *State) slotWait(rate Rate, r Request) time.Duration {
+	limit := min(s.share(rate, r.Now), s.ceiling(rate, r.Now))
+	free := limit - len(s.InFlight) - len(s.Cooling)
+	if free <= 0 {
+		return s.freesIn(rate, r.Now, -free)
+	}
+	if !r.Walk || free > limit/roomShare {
+		return 0
+	}
+	// A walk spends the last slots one at a time, and only when more are about
+	// to come free, so a direct call never waits long for one.
+	step := rate.Per / time.Duration(limit)
+	oldest := s.freesIn(rate, r.Now, 0)
+	return min(oldest, max(oldest-time.Duration(free)*step, s.LastGrant.Add(step).Sub(r.Now)))
+}
+
+// freesIn returns the least time until n+1 more slots are free.
+func (s *State) freesIn(rate Rate, now time.Time, n int) time.Duration {
+	wait := rate.Per // a reply could come right now
+	if n < len(s.Cooling) {
+		wait = min(wait, s.Cooling[n].Sub(now))
+	}
+	for _, free := range s.InFlight {
+		wait = min(wait, free.Sub(now))
+	}
+	return wait
+}

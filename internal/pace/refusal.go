@@ -1,0 +1,84 @@
+package pace
+
+import "time"
+
+const (
+	// capHint is the shortest hint that makes a lower limit believable. A
+	// shorter one may belong to a limit per second.
+	capHint = 5 * time.Second
+	// capHold is how long a lower limit is kept before it is tried again.
+	capHold = 5 * time.Minute
+)
+
+// Margin is how long after a hint a pause ends. Retries wake within it, so they
+// are back in the queue before it moves.
+func Margin(hint time.Duration) time.Duration {
+	return min(hint/4, 500*time.Millisecond)
+}
+
+func (s *State) startPause(rate Rate, o Outcome) {
+	if o.RetryAfter <= 0 {
+		return
+	}
+	until := o.Now.Add(o.RetryAfter)
+	switch {
+	case o.Now.After(s.PausedUntil), o.Now.Sub(s.PausedAt) >= rate.Per:
+		s.PausedAt, s.PausedUntil = o.Now, until
+	case until.After(s.PausedUntil):
+		s.PausedUntil = until
+	}
+}
+
+func (s *State) pause(rate Rate, r Request) Grant {
+	length := s.PausedUntil.Sub(s.PausedAt)
+	end := s.PausedUntil.Add(Margin(length))
+	if !end.After(r.Now) {
+		return Grant{}
+	}
+	// A hint of a day must not lock out for a day those who will not wait for it.
+	if length > r.MaxWait && r.Now.Sub(s.PausedAt) >= rate.Per {
+		return Grant{}
+	}
+	return Grant{Wait: end.Sub(r.Now), Pause: max(s.PausedUntil.Sub(r.Now), 0)}
+}
+
+// adapt learns from the limit that a 429 reports. A higher one than ours
+// teaches nothing: it may be per hour.
+func (s *State) adapt(rate Rate, o Outcome) {
+	share, ceiling := s.share(rate, o.Now), s.ceiling(rate, o.Now)
+	switch {
+	case o.Limit > 0 && o.Limit < ceiling && (o.RetryAfter >= capHint || o.Limit == s.Cap):
+		s.Cap, s.CapUntil = o.Limit, o.Now.Add(capHold)
+	case o.Limit == ceiling && o.Now.After(s.CleanFrom):
+		// We kept this limit, so someone else uses the key. CleanFrom makes all
+		// the 429s of one pause a single cut.
+		share = min(share, ceiling)
+		share = max(share-(share+3)/4, ceiling/4, 1)
+	}
+	s.Share = share
+	if end := o.Now.Add(min(max(o.RetryAfter, time.Second), rate.Per)); end.After(s.CleanFrom) {
+		s.CleanFrom = end
+	}
+}
+
+// share regains one slot for each window without a 429.
+func (s *State) share(rate Rate, now time.Time) int {
+	if s.Share == 0 {
+		return rate.N
+	}
+	clean := int(max(now.Sub(s.CleanFrom), 0) / rate.Per)
+	return s.Share + min(clean, rate.N-s.Share)
+}
+
+// ceiling leaves an adopted limit by 1, 2, 4, … slots a window: a limit that
+// still holds then costs one 429, and one that is gone costs few windows.
+func (s *State) ceiling(rate Rate, now time.Time) int {
+	switch {
+	case s.Cap == 0:
+		return rate.N
+	case now.Before(s.CapUntil):
+		return min(s.Cap, rate.N)
+	}
+	windows := min(now.Sub(s.CapUntil)/rate.Per, 30)
+	return s.Cap + min(1<<windows, rate.N-s.Cap)
+}
