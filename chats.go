@@ -1,0 +1,59 @@
+package qwetty
+
+import (
+	"context"
+	"encoding/json"
+	"iter"
+	"time"
+)
+
+// A Chat is a conversation with a customer on one channel.
+//
+// Schema: https://docs.qwetty.com/api/~schemas
+type Chat struct {
+	ID         string   `json:"id"`
+	Type       ChatType `json:"type,omitempty"`
+	Name       string   `json:"name,omitempty"`
+	PlatformID string   `json:"platformId,omitempty"`
+	ChannelID  string   `json:"channelId,omitempty"`
+	ContactID  string   `json:"contactId,omitempty"`
+	Avatar     string   `json:"avatar,omitempty"`
+	// Contact and Channel are nil unless the server embeds them.
+	Contact   *Contact  `json:"contact,omitempty"`
+	Channel   *Channel  `json:"channel,omitempty"`
+	CreatedAt time.Time `json:"createdAt,omitzero"`
+	UpdatedAt time.Time `json:"updatedAt,omitzero"`
+	// Extra holds unknown fields, and those whose value could not be read.
+	Extra map[string]json.RawMessage `json:"extra,omitempty"`
+}
+
+// ChatType is the kind of a chat. Qwetty does not document its values.
+type ChatType string
+
+// ChatService reads chats.
+type ChatService struct{ caller *caller }
+
+// List returns one page of chats.
+//
+// GET /chats, with the parameters of
+// https://docs.qwetty.com/en/developers/pagination-and-filtering
+func (s *ChatService) List(ctx context.Context, p ListParams, opts ...RequestOption) (*Page[Chat], error) {
+	return fetchPage[Chat](ctx, s.caller, newRoute("GET", "/chats"), p, opts)
+}
+
+// All walks every chat, as a [Paginator] does. An error ends the iteration.
+func (s *ChatService) All(ctx context.Context, p ListParams, opts ...RequestOption) iter.Seq2[Chat, error] {
+	return all(ctx, func() *Paginator[Chat] { return s.Paginate(p, opts...) })
+}
+
+// Paginate walks every chat in batches, and can be resumed.
+func (s *ChatService) Paginate(p ListParams, opts ...RequestOption) *Paginator[Chat] {
+	return newPaginator[Chat](s.caller, newRoute("GET", "/chats"), p, opts)
+}
+
+// Get returns one chat.
+//
+// GET /chats/{id} (inferred)
+func (s *ChatService) Get(ctx context.Context, id string, opts ...RequestOption) (*Chat, error) {
+	return fetch[Chat](ctx, s.caller, newRoute("GET", "/chats/{id}", id).cached(), nil, opts)
+}

@@ -1,0 +1,50 @@
+// Package qwetty is an unofficial client for the Qwetty customer-messaging API.
+// It has not met the live service: docs/assumptions.md lists what it takes on
+// trust, and the command qwetty-check tests that with your key.
+//
+//	c, err := qwetty.NewClient() // reads QWETTY_API_KEY
+//	...
+//	for chat, err := range c.Chats.All(ctx, qwetty.ListParams{}) { ... }
+//	msg, err := c.Messages.Send(ctx, chatID, qwetty.MessageSendParams{Content: "Hi"})
+//
+// Use one [Client] per key. [Client.Do] and [Paginate] reach endpoints that have
+// no typed method. Package mock is a fake server for tests, and package webhook
+// receives Qwetty's events.
+//
+// # Rate limit
+//
+// Qwetty allows 60 requests a minute, and the client keeps to that by counting.
+// Calls over the limit queue in order of arrival for as long as their context
+// allows, and walks leave room for direct calls. See [WithRateLimit] and [Limiter].
+//
+// # Retries
+//
+// A call makes up to 5 attempts. It waits as long as the server asks, or else
+// backs off from 500 ms to 8 s.
+//
+//   - Any call is retried after a 429, after a 503 with Retry-After, and when
+//     the request provably never left.
+//   - A read is also retried after a timeout, a broken connection and any other
+//     5xx but 501. A write is not: it may have been carried out, so it ends
+//     with [ErrOutcomeUnknown].
+//   - Nothing else is retried: no other 4xx, not the monthly quota, no redirect,
+//     no bad certificate and no reply that cannot be decoded.
+//
+// So a write whose error does not match ErrOutcomeUnknown was not carried out,
+// and the client never sends a customer a message twice.
+//
+// # Walks
+//
+// All and Paginate deliver each item that is in a list throughout exactly once,
+// even while the list changes, or end with [ErrListUnstable]. A [Paginator] can
+// be stopped and resumed.
+//
+// # Models
+//
+// Qwetty documents its field names but not their types. An unknown field, or one
+// whose value cannot be read, is kept in the model's Extra map. Enums are open
+// string types, and null is the zero value.
+package qwetty
+
+// Version is the version of this SDK. It is sent in the User-Agent header.
+const Version = "0.1.0"
