@@ -1,0 +1,145 @@
+package mock
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/qwetty-go/qwetty"
+)
+
+// AddChannel stores a channel, by default a connected web chat, and returns it.
+//
+// Every Add method fills in a missing id and missing times, and replaces a
+// record with the same id. What a record has in Extra is sent as fields of its
+// own. None of them causes a webhook.
+func (s *Server) AddChannel(c qwetty.Channel) qwetty.Channel {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.store.fill("channel", s.stamp(), &c.ID, &c.CreatedAt, &c.UpdatedAt)
+	c.Type, c.State = cmp.Or(c.Type, qwetty.ChannelWebChat), cmp.Or(c.State, qwetty.ChannelConnected)
+	s.store.channels[c.ID] = c
+	return c
+}
+
+// AddContact stores a contact and returns it.
+func (s *Server) AddContact(c qwetty.Contact) qwetty.Contact {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.store.fill("contact", s.stamp(), &c.ID, &c.CreatedAt, &c.UpdatedAt)
+	s.store.contacts.put(c)
+	return c
+}
+
+// AddTemplate stores a template and returns it. A send fills each {{name}} in
+// its content from the variables.
+func (s *Server) AddTemplate(t qwetty.Template) qwetty.Template {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.store.fill("template", s.stamp(), &t.ID, &t.CreatedAt, &t.UpdatedAt)
+	s.store.templates.put(t)
+	return t
+}
+
+// AddChat stores a chat, and returns it as a client would read it. Where it has
+// a Contact but no ContactID, the contact is stored too, and likewise a Channel.
+// A chat without a channel is web chat, which has no 24 hours.
+func (s *Server) AddChat(c qwetty.Chat) qwetty.Chat {
+	if c.Contact != nil && c.ContactID == "" {
+		c.ContactID = s.AddContact(*c.Contact).ID
+	}
+	if c.Channel != nil && c.ChannelID == "" {
+		c.ChannelID = s.AddChannel(*c.Channel).ID
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.store.fill("chat", s.stamp(), &c.ID, &c.CreatedAt, &c.UpdatedAt)
+	s.store.chats.put(c)
+	if s.store.threads[c.ID] == nil {
+		s.store.threads[c.ID] = newThread()
+	}
+	return s.store.embed(c)
+}
+
+// AddMessage stores a message in the history of the chat that its ChatID names,
+// and returns it. Without SendAt or ReceivedAt, it is the customer's unless it
+// has a SenderID.
+func (s *Server) AddMessage(m qwetty.Message) qwetty.Message {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.addMessage(m)
+}
+
+func (s *Server) addMessage(m qwetty.Message) qwetty.Message {
+	if s.store.threads[m.ChatID] == nil {
+		panic(fmt.Sprintf("mock: there is no chat %q; add it with AddChat", m.ChatID))
+	}
+	at := cmp.Or(m.SendAt, m.ReceivedAt)
+	m.CreatedAt = cmp.Or(m.CreatedAt, at)
+	s.store.fill("message", s.stamp(), &m.ID, &m.CreatedAt, &m.UpdatedAt)
+	switch {
+	case !at.IsZero():
+	case m.SenderID != "":
+		m.SendAt = m.CreatedAt
+	default:
+		m.ReceivedAt = m.CreatedAt
+	}
+	if m.SendAt.IsZero() {
+		m.Status = cmp.Or(m.Status, qwetty.StatusDelivered)
+	}
+	m.Type, m.Status = cmp.Or(m.Type, qwetty.MessageText), cmp.Or(m.Status, qwetty.StatusSent)
+	s.store.putMessage(m)
+	return m
+}
+
+// Receive makes the customer write. That opens the chat's 24 hours, moves it to
+// the head of the list, and delivers a webhook.
+func (s *Server) Receive(chatID, text string) qwetty.Message {
+	m := s.AddMessage(qwetty.Message{ChatID: chatID, Text: text})
+	s.notify(context.Background(), "message", m)
+	return m
+}
+
+// SetStatus changes a message's status, and delivers a webhook. It allows any
+// order, as events can arrive in any.
+func (s *Server) SetStatus(messageID string, status qwetty.MessageStatus) qwetty.Message {
+	m := s.setStatus(messageID, status)
+	s.notify(context.Background(), "status", m)
+	return m
+}
+
+func (s *Server) setStatus(messageID string, status qwetty.MessageStatus) qwetty.Message {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	t := s.store.threads[s.store.chatOf[messageID]]
+	if t == nil {
+		panic(fmt.Sprintf("mock: there is no message %q", messageID))
+	}
+	m, _ := t.messages.get(messageID)
+	m.Status, m.UpdatedAt = status, s.stamp()
+	if status == qwetty.StatusRead && m.ReadAt.IsZero() {
+		m.ReadAt = m.UpdatedAt
+	}
+	t.messages.put(m)
+	return m
+}
+
+// DeleteChat removes a chat and its messages, if there is one.
+func (s *Server) DeleteChat(id string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if t := s.store.threads[id]; t != nil {
+		for messageID := range t.messages.rows {
+			delete(s.store.chatOf, messageID)
+		}
+	}
+	s.store.chats.remove(id)
+	delete(s.store.threads, id)
+}
+
+// DeleteContact removes a contact, if there is one. Its chats stay.
+func (s *Server) DeleteContact(id string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.store.contacts.remove(id)
+}

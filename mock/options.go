@@ -1,0 +1,66 @@
+package mock
+
+import (
+	"slices"
+	"time"
+)
+
+// An Option configures a [Server].
+type Option func(*config)
+
+type config struct {
+	limit       limiter
+	permissions []Permission
+	skip        bool
+	sample      bool
+}
+
+// WithSampleData adds a small shop: 3 channels, 3 templates, and 240 contacts
+// with a chat and a few messages each. The newest chats are within their 24
+// hours, and most of the others are not.
+func WithSampleData() Option {
+	return func(c *config) { c.sample = true }
+}
+
+// WithRateLimit makes the server allow n requests per window, in place of 60 a minute.
+func WithRateLimit(n int, per time.Duration) Option {
+	if n <= 0 || per <= 0 {
+		panic("mock: WithRateLimit needs a positive count and period")
+	}
+	return func(c *config) { c.limit.n, c.limit.per, c.limit.off = n, per, false }
+}
+
+// WithoutRateLimit makes the server allow any rate.
+func WithoutRateLimit() Option {
+	return func(c *config) { c.limit.off = true }
+}
+
+// WithWindow sets how the server counts. The default is [FixedWindow].
+func WithWindow(w Window) Option {
+	return func(c *config) { c.limit.window = w }
+}
+
+// WithoutTimeSkip makes waits take their time. Use it when something else
+// measures that time, as Redis or testing/synctest do.
+func WithoutTimeSkip() Option {
+	return func(c *config) { c.skip = false }
+}
+
+// A Permission is something that a key may do.
+type Permission string
+
+// Qwetty's permissions. Which route needs which is assumed.
+const (
+	ReadChats       Permission = "read chats and messages"
+	SendMessages    Permission = "send messages"
+	ManageContacts  Permission = "manage contacts"
+	AccessTemplates Permission = "access templates"
+	SendTemplates   Permission = "send template messages"
+)
+
+var allPermissions = []Permission{ReadChats, SendMessages, ManageContacts, AccessTemplates, SendTemplates}
+
+// WithPermissions gives the key only these permissions, in place of all.
+func WithPermissions(granted ...Permission) Option {
+	return func(c *config) { c.permissions = slices.Clone(granted) }
+}

@@ -1,0 +1,97 @@
+package mock
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/qwetty-go/qwetty"
+)
+
+// A store is the organization's data. The server's lock guards it.
+type store struct {
+	channels  map[string]qwetty.Channel
+	contacts  *table[qwetty.Contact]
+	templates *table[qwetty.Template]
+	chats     *table[qwetty.Chat]
+	threads   map[string]*thread // by chat
+	chatOf    map[string]string  // by message
+
+	ids      map[string]bool // ever used
+	counters map[string]int
+}
+
+// A thread is the messages of one chat.
+type thread struct {
+	messages    *table[qwetty.Message]
+	lastInbound time.Time
+}
+
+func newStore() *store {
+	return &store{
+		channels: map[string]qwetty.Channel{},
+		contacts: newTable(func(c qwetty.Contact) keys {
+			return keys{id: c.ID, name: c.Name, email: c.Email, phone: c.Phone, created: c.CreatedAt, updated: c.UpdatedAt}
+		}),
+		templates: newTable(func(t qwetty.Template) keys {
+			return keys{id: t.ID, name: t.Name, created: t.CreatedAt, updated: t.UpdatedAt}
+		}),
+		chats: newTable(func(c qwetty.Chat) keys {
+			return keys{id: c.ID, name: c.Name, created: c.CreatedAt, updated: c.UpdatedAt}
+		}),
+		threads:  map[string]*thread{},
+		chatOf:   map[string]string{},
+		ids:      map[string]bool{},
+		counters: map[string]int{},
+	}
+}
+
+func newThread() *thread {
+	return &thread{messages: newTable(func(m qwetty.Message) keys {
+		return keys{id: m.ID, created: m.CreatedAt, updated: m.UpdatedAt}
+	})}
+}
+
+// fill gives a record the id and the times that it lacks.
+func (st *store) fill(kind string, now time.Time, id *string, created, updated *time.Time) {
+	for *id == "" {
+		st.counters[kind]++
+		if next := fmt.Sprintf("%s_%06d", kind, st.counters[kind]); !st.ids[next] {
+			*id = next
+		}
+	}
+	st.ids[*id] = true
+	switch {
+	case created.IsZero() && updated.IsZero():
+		*created, *updated = now, now
+	case created.IsZero():
+		*created = *updated
+	case updated.IsZero():
+		*updated = *created
+	}
+}
+
+// embed returns the chat with its contact and channel as they are now.
+func (st *store) embed(c qwetty.Chat) qwetty.Chat {
+	c.Contact, c.Channel = nil, nil
+	if contact, ok := st.contacts.get(c.ContactID); ok {
+		c.Contact = &contact
+	}
+	if channel, ok := st.channels[c.ChannelID]; ok {
+		c.Channel = &channel
+	}
+	return c
+}
+
+// putMessage stores a message, and moves its chat up the list.
+func (st *store) putMessage(m qwetty.Message) {
+	t := st.threads[m.ChatID]
+	t.messages.put(m)
+	st.chatOf[m.ID] = m.ChatID
+	if m.SendAt.IsZero() && m.ReceivedAt.After(t.lastInbound) {
+		t.lastInbound = m.ReceivedAt
+	}
+	if chat, _ := st.chats.get(m.ChatID); m.CreatedAt.After(chat.UpdatedAt) {
+		chat.UpdatedAt = m.CreatedAt
+		st.chats.put(chat)
+	}
+}

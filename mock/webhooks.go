@@ -1,0 +1,96 @@
+package mock
+
+import (
+	"bytes"
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"time"
+
+	"github.com/qwetty-go/qwetty"
+)
+
+// A Delivery is one call of the webhook handler.
+type Delivery struct {
+	// Event is "message" or "status".
+	Event string
+	Body  []byte
+	// Status is the handler's answer.
+	Status int
+	// Repeat says that Redeliver made the call.
+	Repeat bool
+}
+
+type receiver struct {
+	handler http.Handler
+	sign    func(body []byte) string // a closure, so that the secret cannot be printed
+}
+
+// SetWebhook makes the server deliver signed events to h: a message for each
+// [Server.Receive] and each send, and a status for each [Server.SetStatus].
+//
+// A delivery has finished when the call that caused it returns, and h may call
+// the server. A failed one is repeated only by [Server.Redeliver].
+func (s *Server) SetWebhook(h http.Handler, secret string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.webhook = receiver{handler: h, sign: func(body []byte) string {
+		mac := hmac.New(sha256.New, []byte(secret))
+		mac.Write(body)
+		return hex.EncodeToString(mac.Sum(nil))
+	}}
+}
+
+// Redeliver delivers every event so far once more, in order, as Qwetty may.
+func (s *Server) Redeliver() {
+	for _, d := range s.Deliveries() {
+		if !d.Repeat {
+			s.deliver(Delivery{Event: d.Event, Body: d.Body, Repeat: true})
+		}
+	}
+}
+
+// Deliveries returns the calls of the webhook handler, in the order they began.
+func (s *Server) Deliveries() []Delivery {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.deliveries)
+}
+
+// notify delivers an event. For a client's send that is put off until its call
+// ends, so that a slow callback cannot make the send time out.
+func (s *Server) notify(ctx context.Context, event string, m qwetty.Message) {
+	body := marshal(struct {
+		Event          string          `json:"event"`
+		Data           json.RawMessage `json:"data"`
+		Timestamp      time.Time       `json:"timestamp"`
+		OrganizationID string          `json:"organizationId"`
+	}{event, messageJSON(m), m.UpdatedAt, "organization_000001"})
+	s.clock.AtEnd(ctx, func() { s.deliver(Delivery{Event: event, Body: body}) })
+}
+
+func (s *Server) deliver(d Delivery) {
+	s.mu.Lock()
+	to, index := s.webhook, len(s.deliveries)
+	if to.handler == nil {
+		s.mu.Unlock()
+		return
+	}
+	s.deliveries = append(s.deliveries, d)
+	s.mu.Unlock()
+
+	req := httptest.NewRequest(http.MethodPost, "/", bytes.NewReader(d.Body))
+	req.Header.Set("Content-Type", "application/json")
+	req.Header.Set("X-Qwetty-Signature", to.sign(d.Body))
+	rec := httptest.NewRecorder()
+	to.handler.ServeHTTP(rec, req)
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.deliveries[index].Status = rec.Code
+}
