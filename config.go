@@ -80,8 +80,8 @@ func unpaste(s string) string {
 
 func cleanKey(key string) (string, error) {
 	key = unpaste(key)
-	if scheme, rest, _ := strings.Cut(key, " "); strings.EqualFold(scheme, "Bearer") {
-		key = unpaste(rest)
+	if words := strings.Fields(key); len(words) > 0 && strings.EqualFold(words[0], "Bearer") {
+		key = unpaste(key[len(words[0]):])
 	}
 	if key == "" {
 		return "", invalidf("no API key: set QWETTY_API_KEY or use WithAPIKey")

@@ -57,6 +57,8 @@ func Time(v gjson.Result) (time.Time, bool) {
 	switch {
 	case v.Type == gjson.Null, v.Raw == `""`, v.Raw == "0":
 		return time.Time{}, true
+	case v.Type == gjson.Number && strings.ContainsAny(v.Raw, "eE"):
+		return Unix(strconv.FormatFloat(v.Num, 'f', -1, 64))
 	case v.Type == gjson.Number:
 		return Unix(v.Raw)
 	case v.Type != gjson.String:
@@ -71,18 +73,18 @@ func Time(v gjson.Result) (time.Time, bool) {
 }
 
 // Unix reads seconds, milli-, micro- or nanoseconds since 1970, and tells them
-// apart by size. That is unambiguous from 1973 to 5138; smaller numbers, such
-// as 20260131, are refused.
+// apart by size. It refuses a time outside 1985 to 2286: that is more likely a
+// date in digits, such as 20260131 or 20260131120000.
 func Unix(text string) (time.Time, bool) {
 	whole, fraction, _ := strings.Cut(text, ".")
 	n, err := strconv.ParseInt(whole, 10, 64)
 	part, partErr := strconv.ParseFloat("0."+fraction, 64)
-	if err != nil || partErr != nil || n < 1e8 || part >= 1 {
-		return time.Time{}, false
-	}
 	perSecond := int64(1)
-	for n/perSecond >= 1e11 {
+	for n/perSecond >= 1e10 {
 		perSecond *= 1000
+	}
+	if err != nil || partErr != nil || part >= 1 || n/perSecond < 5e8 {
+		return time.Time{}, false
 	}
 	unit := 1e9 / perSecond
 	return time.Unix(n/perSecond, n%perSecond*unit+int64(math.Round(part*float64(unit)))).UTC(), true

@@ -1,0 +1,202 @@
+package qwetty_test
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/qwetty-go/qwetty"
+	"github.com/qwetty-go/qwetty/internal/testkit"
+	"github.com/qwetty-go/qwetty/mock"
+)
+
+func TestPastedKeysAndURLsWork(t *testing.T) {
+	for _, key := range []string{"abc\n", " abc\r\n", "Bearer abc", "bearer  abc ", `"abc"`, "\ufeffabc", "abc\u00a0", "Bearer\tabc"} {
+		s := always(t, ok, qwetty.WithAPIKey(key), qwetty.WithBaseURL(" https://qwetty.invalid/api/v1/\n"))
+		must(t, s.get(t.Context()))
+		if r := s.requests[0]; r.Header.Get("Authorization") != "Bearer abc" || r.URL.String() != "https://qwetty.invalid/api/v1/chats/c1" {
+			t.Errorf("%q: %s to %s", key, r.Header.Get("Authorization"), r.URL)
+		}
+	}
+}
+
+func TestTheEnvironment(t *testing.T) {
+	srv := mock.New(t)
+	srv.Setenv(t)
+	c, err := qwetty.NewClient()
+	must(t, err)
+	_, err = c.Chats.List(t.Context(), qwetty.ListParams{})
+	must(t, err)
+
+	if _, err := qwetty.NewClient(qwetty.WithAPIKey("")); err == nil {
+		t.Error("an empty key fell back to the environment's")
+	}
+	t.Setenv("QWETTY_API_KEY", "")
+	if _, err := qwetty.NewClient(); err == nil || !strings.Contains(err.Error(), "QWETTY_API_KEY") {
+		t.Errorf("error %v", err)
+	}
+}
+
+func TestBadOptionsAreRefusedWithoutEcho(t *testing.T) {
+	for i, opt := range []qwetty.Option{
+		nil, qwetty.WithAPIKey("hidden\x00key"), qwetty.WithAPIKey("hidden\nkey"), qwetty.WithAPIKey("Bearer "),
+		qwetty.WithBaseURL("http://qwetty.invalid"), qwetty.WithBaseURL("http://localhost.invalid"), qwetty.WithBaseURL("hidden"),
+		qwetty.WithBaseURL("https://me:hidden@qwetty.invalid"), qwetty.WithBaseURL("https://qwetty.invalid?hidden"),
+		qwetty.WithHTTPClient(nil), qwetty.WithLogger(nil), qwetty.WithLimiter(nil), qwetty.WithLimiter(qwetty.NewLimiter(0, time.Second)),
+		qwetty.WithRateLimit(1, 0), qwetty.WithRequestBudget(-1), qwetty.WithCache(0), qwetty.WithResponse(&qwetty.Response{}),
+		qwetty.WithMaxAttempts(0), qwetty.WithBackoff(0, 1), qwetty.WithBackoff(2, 1), qwetty.WithAttemptTimeout(0), qwetty.WithMaxWait(-1),
+		qwetty.WithHeader("X", "hidden\r\nY: z"), qwetty.WithHeader("X: hidden", ""), qwetty.WithHeader("authorization", "hidden"), qwetty.WithQuery("", ""),
+	} {
+		_, err := qwetty.NewClient(qwetty.WithAPIKey(testKey), opt)
+		if !errors.Is(err, qwetty.ErrValidation) || strings.Contains(err.Error(), "hidden") {
+			t.Errorf("option %d: %v", i, err)
+		}
+	}
+	for _, loopback := range []string{"http://127.0.0.1:1", "http://localhost:1", "http://[::1]:1"} {
+		connect(t, loopback)
+	}
+}
+
+func TestBadArgumentsSendNothing(t *testing.T) {
+	s, ctx := always(t, ok), t.Context()
+	var errs []error
+	add := func(_ any, err error) { errs = append(errs, err) }
+	for _, id := range []string{"", ".", ".."} {
+		add(s.Chats.Get(ctx, id))
+		add(s.Messages.Send(ctx, id, hello))
+		add(collect(s.Messages.All(ctx, id, qwetty.MessageListParams{})))
+	}
+	for _, p := range []qwetty.ListParams{{Page: -1}, {Limit: 101}, {Limit: -1}, {Order: "up"}} {
+		add(s.Chats.List(ctx, p))
+		add(collect(s.Chats.All(ctx, p)))
+	}
+	for _, p := range []qwetty.MessageSendParams{
+		{}, {Type: qwetty.MessageTemplate}, {Content: "a", Extra: map[string]any{"templateId": "b"}}, {Content: "a", Extra: map[string]any{"f": t.Name}},
+	} {
+		add(s.Messages.Send(ctx, "c1", p))
+	}
+	for _, path := range []string{"", "https://other.invalid/x", "//other.invalid/x", "/a/../b", "/a/%2e%2e/b", "/contacts/", "/a#b", "/a%zz"} {
+		add(nil, s.Do(ctx, "DELETE", path, nil, nil))
+	}
+	add(nil, s.Do(ctx, "", "/a", nil, nil))
+	add(nil, s.Do(ctx, "GET", "/a", "body", nil))
+	add(nil, s.Do(ctx, "POST", "/a", nil, qwetty.Chat{}))
+	add(nil, s.get(ctx, qwetty.WithMaxAttempts(0)))
+	add(s.Chats.List(ctx, qwetty.ListParams{Search: "a"}, qwetty.WithQuery("search", "b")))
+	add(collect(s.Chats.All(ctx, qwetty.ListParams{}, qwetty.WithQuery("page", "2"))))
+	for i, err := range errs {
+		if !errors.Is(err, qwetty.ErrValidation) {
+			t.Errorf("call %d: %v", i, err)
+		}
+	}
+	s.wantRequests(t, 0)
+}
+
+func TestTextStaysText(t *testing.T) {
+	srv := mock.New(t)
+	c := connect(t, srv.URL(), qwetty.WithAPIKey(srv.APIKey()))
+	for _, text := range []string{"a/b", "a?b", "a#b", "100%", "%2F", "a b", "{id}", "../x", "+62 812", "a&b", "é"} {
+		want := srv.AddContact(qwetty.Contact{ID: text, Name: text})
+		got, err := c.Contacts.Get(t.Context(), text)
+		must(t, err)
+		var viaDo qwetty.Contact
+		must(t, c.Do(t.Context(), "get", "contacts/"+url.PathEscape(text), nil, &viaDo))
+		page, err := c.Contacts.List(t.Context(), qwetty.ListParams{Search: text})
+		must(t, err)
+		if diff := cmp.Diff([]qwetty.Contact{want, want, want}, append(page.Items, *got, viaDo)); diff != "" {
+			t.Errorf("%q: %s", text, diff)
+		}
+	}
+}
+
+func TestWhatASendLooksLike(t *testing.T) {
+	s := always(t, ok, qwetty.WithHeader("X-A", "client"), qwetty.WithHeader("X-B", "client"), qwetty.WithQuery("q", "client"))
+	_, err := s.Messages.Send(t.Context(), "c1", qwetty.MessageSendParams{
+		Content: "c", Type: qwetty.MessageTemplate, SenderID: "s", TemplateID: "t", Variables: map[string]string{"k": "v"}, Extra: map[string]any{"x": 1},
+	}, qwetty.WithHeader("x-b", "call"), qwetty.WithQuery("q", "1"), qwetty.WithQuery("q", "2"))
+	must(t, err)
+	must(t, s.get(t.Context()))
+
+	r := s.requests[0]
+	wantBody := `{"content":"c","senderId":"s","templateId":"t","templateVariables":{"k":"v"},"type":"TEMPLATE","variables":{"k":"v"},"x":1}`
+	if r.Method != http.MethodPost || r.URL.RequestURI() != "/api/v1/chats/c1/messages?q=1&q=2" || r.body != wantBody {
+		t.Errorf("%s %s %s", r.Method, r.URL, r.body)
+	}
+	if diff := cmp.Diff(http.Header{
+		"Accept": {"application/json"}, "Authorization": {"Bearer " + testKey}, "Content-Type": {"application/json"},
+		"User-Agent": {"qwetty-go/" + qwetty.Version}, "X-A": {"client"}, "X-B": {"call"},
+	}, r.Header); diff != "" {
+		t.Error(diff)
+	}
+	if r := s.requests[1]; r.Header.Get("X-B") != "client" || r.URL.RawQuery != "q=client" {
+		t.Errorf("a call's options outlived it: %v %s", r.Header, r.URL)
+	}
+}
+
+func TestDoWithoutOut(t *testing.T) {
+	for _, c := range []struct {
+		status int
+		body   string
+		ok     bool
+	}{{204, "", true}, {200, `{"success":true}`, true}, {200, okChat, true}, {200, "", false}, {200, `{}`, false}, {200, `{"success":false}`, false}} {
+		s := always(t, respond(c.status, c.body))
+		err := s.Do(t.Context(), "DELETE", "/contacts/1", nil, nil)
+		if (err == nil) != c.ok || errors.Is(err, qwetty.ErrOutcomeUnknown) == c.ok {
+			t.Errorf("%+v: %v", c, err)
+		}
+		if r := s.requests[0]; r.body != "{}" || r.GetBody != nil {
+			t.Errorf("net/http could replay this write, with body %q", r.body)
+		}
+	}
+}
+
+func TestResponseHooksAndLog(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var log testkit.Buffer
+		var attempts []qwetty.Attempt
+		s := play(t, then(unavailable, slow(time.Second, respond(404, "gone", "X-Request-Id", "r2"))),
+			qwetty.WithLogger(log.Logger()),
+			qwetty.WithHooks(qwetty.Hooks{OnAttempt: func(_ context.Context, a qwetty.Attempt) { attempts = append(attempts, a) }}))
+		var resp qwetty.Response
+		_ = s.get(t.Context(), qwetty.WithResponse(&resp))
+		if resp.StatusCode != 404 || resp.Attempts != 2 || string(resp.Body) != "gone" || resp.Header.Get("X-Request-Id") != "r2" {
+			t.Errorf("response %+v", resp)
+		}
+		if a := attempts[1]; a.Route != "GET /chats/{id}" || a.Number != 2 || a.StatusCode != 404 || a.Duration != time.Second || !errors.Is(a.Err, qwetty.ErrNotFound) {
+			t.Errorf("attempt %+v", a)
+		}
+		for _, want := range []string{"attempt=1 status=503", "reason=backoff", "attempt=2 status=404"} {
+			if !strings.Contains(log.String(), want) {
+				t.Errorf("no %q in the log:\n%s", want, log.String())
+			}
+		}
+	})
+}
+
+func TestRequestBudget(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := play(t, then(ok, unavailable), qwetty.WithRequestBudget(3), qwetty.WithRateLimit(1, time.Minute))
+		must(t, s.get(t.Context()))
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		as[*qwetty.RateLimitError](t, s.get(ctx)) // costs nothing
+
+		err := s.get(t.Context())
+		if as[*qwetty.APIError](t, err); !errors.Is(err, qwetty.ErrBudgetSpent) || qwetty.IsRetryable(err) {
+			t.Errorf("error %v", err)
+		}
+		start := time.Now()
+		if err := s.send(t.Context()); !errors.Is(err, qwetty.ErrBudgetSpent) || errors.Is(err, qwetty.ErrOutcomeUnknown) {
+			t.Errorf("error %v", err)
+		}
+		between(t, "the refusal", time.Since(start), 0, 0)
+		s.wantRequests(t, 3)
+	})
+}

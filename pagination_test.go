@@ -1,0 +1,292 @@
+package qwetty_test
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/qwetty-go/qwetty"
+	"github.com/qwetty-go/qwetty/mock"
+)
+
+func withChats(t *testing.T, n int) (srv *mock.Server, ids []string) {
+	srv = mock.New(t)
+	for i := range n {
+		ids = append(ids, srv.AddChat(qwetty.Chat{Name: fmt.Sprint("Customer ", i*7919%10007)}).ID)
+	}
+	return srv, ids
+}
+
+func idsOf(chats []qwetty.Chat) (ids []string) {
+	for _, c := range chats {
+		ids = append(ids, c.ID)
+	}
+	return ids
+}
+
+func wantSet(t *testing.T, got []qwetty.Chat, want []string) {
+	t.Helper()
+	if diff := cmp.Diff(slices.Sorted(slices.Values(want)), slices.Sorted(slices.Values(idsOf(got)))); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func drain(t *testing.T, p *qwetty.Paginator[qwetty.Chat]) (chats []qwetty.Chat) {
+	t.Helper()
+	for p.More() {
+		batch, err := p.Next(t.Context())
+		must(t, err)
+		chats = append(chats, batch...)
+	}
+	return chats
+}
+
+func TestAListFilledAMomentAgoCostsOneRequestAPage(t *testing.T) {
+	for n, requests := range map[int]int{0: 1, 100: 1, 101: 2, 300: 3} {
+		for _, order := range []qwetty.Order{"", qwetty.OrderAsc} {
+			check := func(t *testing.T) {
+				srv, ids := withChats(t, n)
+				got, err := collect(srv.Client().Chats.All(t.Context(), qwetty.ListParams{Order: order}))
+				must(t, err)
+				if wantSet(t, got, ids); len(srv.Requests()) != requests {
+					t.Errorf("%d items: %d requests", n, len(srv.Requests()))
+				}
+			}
+			check(t)
+			synctest.Test(t, check)
+		}
+	}
+}
+
+func TestFiltersAreOnEveryPage(t *testing.T) {
+	srv, _ := withChats(t, 30)
+	params := qwetty.ListParams{Limit: 10, Search: "customer", Sort: "name", Order: "ASC"}
+	seq := srv.Client().Chats.All(t.Context(), params, qwetty.WithQuery("tag", "vip"))
+	for range 2 { // each range is a walk of its own
+		_, err := collect(seq)
+		must(t, err)
+	}
+	requests := srv.Requests()
+	for i := range 6 {
+		if want := fmt.Sprintf("limit=10&order=asc&page=%d&search=customer&sort=name&tag=vip", i%3+1); requests[i].Query.Encode() != want {
+			t.Errorf("request %d: %s", i, requests[i].Query.Encode())
+		}
+	}
+}
+
+func TestAFailedPage(t *testing.T) {
+	t.Run("is retried on its own", func(t *testing.T) {
+		srv, ids := withChats(t, 250)
+		for range 3 {
+			srv.Fail(mock.ListChats, mock.Status(503), mock.LostReply(), mock.Slow(time.Hour), mock.RateLimited(time.Second), mock.Pass())
+		}
+		got, err := collect(srv.Client().Chats.All(t.Context(), qwetty.ListParams{}))
+		must(t, err)
+		wantSet(t, got, ids)
+	})
+	t.Run("ends All with its error, once", func(t *testing.T) {
+		srv, _ := withChats(t, 400)
+		srv.SetQuota(2)
+		got, err := collect(srv.Client().Chats.All(t.Context(), qwetty.ListParams{}))
+		if as[*qwetty.QuotaExceededError](t, err); len(got) != 200 || len(srv.Requests()) != 3 {
+			t.Errorf("%d items, %d requests", len(got), len(srv.Requests()))
+		}
+	})
+	t.Run("is what Next tries again", func(t *testing.T) {
+		srv, ids := withChats(t, 250)
+		srv.Fail(mock.ListChats, mock.Pass(), mock.Status(400))
+		p := srv.Client().Chats.Paginate(qwetty.ListParams{})
+		first, err := p.Next(t.Context())
+		must(t, err)
+		_, err = p.Next(t.Context())
+		if done, total := p.Progress(); !errors.Is(err, qwetty.ErrValidation) || done != 100 || total != 250 {
+			t.Errorf("%d of %d, error %v", done, total, err)
+		}
+		wantSet(t, append(first, drain(t, p)...), ids)
+	})
+}
+
+func TestBreakStopsTheWalk(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) { // which fails on a goroutine that is left
+		srv, _ := withChats(t, 250)
+		for range srv.Client().Chats.All(t.Context(), qwetty.ListParams{}) {
+			break
+		}
+		if time.Sleep(time.Hour); len(srv.Requests()) != 1 {
+			t.Errorf("%d requests", len(srv.Requests()))
+		}
+	})
+}
+
+func TestAWalkFromALaterPagePointsToResume(t *testing.T) {
+	_, err := collect(always(t, ok).Chats.All(t.Context(), qwetty.ListParams{Page: 2}))
+	if err == nil || !strings.Contains(err.Error(), "Resume") {
+		t.Errorf("error %v", err)
+	}
+}
+
+// paged serves literal items. Its edit may bend the page and the limit.
+func paged(items []string, meta bool, edit func(page, limit *int)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		page, _ := strconv.Atoi(r.URL.Query().Get("page"))
+		limit, _ := strconv.Atoi(r.URL.Query().Get("limit"))
+		edit(&page, &limit)
+		fmt.Fprintf(w, `{"data":[%s]`, strings.Join(items[min((page-1)*limit, len(items)):min(page*limit, len(items))], ","))
+		if meta {
+			fmt.Fprintf(w, `,"meta":{"total":%d}`, len(items))
+		}
+		fmt.Fprint(w, "}")
+	}
+}
+
+func literals(n int, format string) (items []string) {
+	for i := range n {
+		items = append(items, fmt.Sprintf(format, i))
+	}
+	return items
+}
+
+func TestOddServers(t *testing.T) {
+	for _, meta := range []bool{true, false} {
+		bubble(t, fmt.Sprint("page is ignored, meta ", meta), func(t *testing.T) {
+			s := always(t, paged(literals(250, `{"id":%d}`), meta, func(page, _ *int) { *page = 1 }))
+			got, err := collect(s.Chats.All(t.Context(), qwetty.ListParams{}))
+			if !errors.Is(err, qwetty.ErrListUnstable) || !strings.Contains(err.Error(), "ignore the page") || len(got) != 100 || len(s.requests) > 6 {
+				t.Errorf("%d items, %d requests, error %v", len(got), len(s.requests), err)
+			}
+		})
+		bubble(t, fmt.Sprint("pages are capped and have nulls, meta ", meta), func(t *testing.T) {
+			items := literals(250, `{"id":%d}`)
+			items[0], items[29], items[140] = "null", "null", "null"
+			s := always(t, paged(items, meta, func(_, limit *int) { *limit = min(*limit, 30) }))
+			got, err := collect(s.Chats.All(t.Context(), qwetty.ListParams{}))
+			must(t, err)
+			wantSet(t, got, slices.DeleteFunc(literals(250, "%d"), func(id string) bool { return id == "0" || id == "29" || id == "140" }))
+		})
+		bubble(t, fmt.Sprint("items have no id, meta ", meta), func(t *testing.T) {
+			want := append([]string{`"twin"`, `"twin"`}, literals(150, `"tag %d"`)...)
+			s := always(t, paged(want, meta, func(_, _ *int) {}))
+			n := 0
+			for p := qwetty.Paginate[string](s.Client, "/tags", qwetty.ListParams{}); p.More(); {
+				batch, err := p.Next(t.Context())
+				must(t, err)
+				n += len(batch)
+			}
+			if n != len(want) {
+				t.Errorf("%d items", n)
+			}
+		})
+	}
+}
+
+func TestAChangingListOnTheMock(t *testing.T) {
+	for seed, params := range []qwetty.ListParams{{}, {Sort: "createdAt"}, {Sort: "createdAt", Order: qwetty.OrderAsc}, {Sort: "name"}, {Order: qwetty.OrderAsc}} {
+		bubble(t, fmt.Sprintf("%+v", params), func(t *testing.T) {
+			srv, stable := withChats(t, 700)
+			rng := rand.New(rand.NewPCG(uint64(seed), 0))
+			srv.OnRequest(func(mock.Request) {
+				for range 3 { // the total never changes
+					i := rng.IntN(len(stable))
+					srv.DeleteChat(stable[i])
+					stable = slices.Delete(stable, i, i+1)
+					srv.AddChat(qwetty.Chat{Name: fmt.Sprint("Customer ", rng.IntN(10007))})
+					srv.Receive(stable[rng.IntN(len(stable))], "Hi")
+				}
+			})
+			got, err := collect(srv.Client().Chats.All(t.Context(), params))
+			must(t, err)
+			wantSet(t, slices.DeleteFunc(got, func(c qwetty.Chat) bool { return !slices.Contains(stable, c.ID) }), stable)
+		})
+	}
+}
+
+func TestMessagesStayNewestFirstWhileMoreArrive(t *testing.T) {
+	srv, chats := withChats(t, 1)
+	var want []qwetty.Message
+	for range 450 {
+		want = append(want, srv.Receive(chats[0], "old"))
+	}
+	slices.Reverse(want)
+	srv.OnRequest(func(r mock.Request) {
+		for i := 0; i < 30 && len(srv.Requests()) > 1; i++ {
+			srv.Receive(chats[0], "new")
+		}
+	})
+	got, err := collect(srv.Client().Messages.All(t.Context(), chats[0], qwetty.MessageListParams{}))
+	must(t, err)
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestResume(t *testing.T) {
+	srv, ids := withChats(t, 450)
+	c := srv.Client()
+	p := c.Chats.Paginate(qwetty.ListParams{})
+	first, err := p.Next(t.Context())
+	must(t, err)
+	checkpoint := p.Checkpoint()
+
+	for _, saved := range []string{checkpoint, checkpoint + "\r\n", "\ufeff " + checkpoint + "\n\n"} {
+		p := c.Chats.Paginate(qwetty.ListParams{Limit: 50})
+		must(t, p.Resume(saved))
+		if done, total := p.Progress(); done != 100 || total != 450 {
+			t.Errorf("%d of %d", done, total)
+		}
+		wantSet(t, append(drain(t, p), first...), ids)
+
+		again := c.Chats.Paginate(qwetty.ListParams{})
+		if must(t, again.Resume(p.Checkpoint())); again.More() {
+			t.Error("a finished walk goes on")
+		}
+	}
+	for want, errs := range map[string][]error{
+		"damaged": {p.Resume(""), p.Resume("page=3"), p.Resume(checkpoint[:len(checkpoint)-9])},
+		"newer":   {p.Resume("qw2.AAAA")},
+		"another list": {
+			c.Contacts.Paginate(qwetty.ListParams{}).Resume(checkpoint),
+			c.Chats.Paginate(qwetty.ListParams{Search: "a"}).Resume(checkpoint),
+			c.Chats.Paginate(qwetty.ListParams{Order: qwetty.OrderAsc}).Resume(checkpoint),
+			c.Chats.Paginate(qwetty.ListParams{}, qwetty.WithQuery("tag", "a")).Resume(checkpoint),
+			c.Messages.Paginate("a", qwetty.MessageListParams{}).Resume(c.Messages.Paginate("b", qwetty.MessageListParams{}).Checkpoint()),
+		},
+	} {
+		for _, err := range errs {
+			if err == nil || !strings.Contains(err.Error(), want) {
+				t.Errorf("want %q: %v", want, err)
+			}
+		}
+	}
+	wantSet(t, append(drain(t, p), first...), ids) // the refusals left it alone
+}
+
+// The fixtures were written by the release that introduced their format, after
+// four batches of this list. Never regenerate them.
+func TestStoredCheckpointsStillOpen(t *testing.T) {
+	var items []string
+	for i := 1000; i > 0; i-- {
+		items = append(items, fmt.Sprintf(`{"id":"%d","createdAt":%d,"updatedAt":%[2]d}`, i, 1_700_000_000+i))
+	}
+	// Starting over would take 10 requests, and 14 without a total.
+	for name, requests := range map[string]int{"quick": 7, "careful": 11} {
+		s := always(t, paged(items, name == "quick", func(_, _ *int) {}))
+		p := s.Chats.Paginate(qwetty.ListParams{})
+		saved, err := os.ReadFile("testdata/checkpoint-format1-" + name + ".txt")
+		must(t, err)
+		must(t, p.Resume(string(saved)))
+		done, _ := p.Progress()
+		if rest := drain(t, p); done < 300 || len(rest) != 1000-done || rest[0].ID != strconv.Itoa(1000-done) || len(s.requests) > requests {
+			t.Errorf("%s: %d, then %d more in %d requests", name, done, len(rest), len(s.requests))
+		}
+	}
+}

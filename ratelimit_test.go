@@ -1,0 +1,371 @@
+package qwetty_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/qwetty-go/qwetty"
+	"github.com/qwetty-go/qwetty/internal/limitertest"
+	"github.com/qwetty-go/qwetty/internal/testkit"
+	"github.com/qwetty-go/qwetty/mock"
+)
+
+func TestLimiterConformance(t *testing.T) {
+	limitertest.Run(t, func(*testing.T) (a, b qwetty.Limiter, setTime func(time.Time)) {
+		l := qwetty.NewLimiter(60, time.Minute)
+		return l, l, func(time.Time) {}
+	})
+}
+
+// watched counts the questions put to a limiter, and can fail.
+type watched struct {
+	qwetty.Limiter
+	takes atomic.Int64
+	down  atomic.Bool
+}
+
+func watch() *watched { return &watched{Limiter: qwetty.NewLimiter(60, time.Minute)} }
+
+var errDown = errors.New("down")
+
+func (w *watched) Take(ctx context.Context, r qwetty.SlotRequest) (qwetty.SlotGrant, error) {
+	if w.takes.Add(1); w.down.Load() {
+		return qwetty.SlotGrant{}, errDown
+	}
+	return w.Limiter.Take(ctx, r)
+}
+
+func (w *watched) Done(ctx context.Context, o qwetty.SlotOutcome) error {
+	if w.down.Load() {
+		return errDown
+	}
+	return w.Limiter.Done(ctx, o)
+}
+
+// inOrder starts each function once the one before has come to rest.
+func inOrder(wg *sync.WaitGroup, fs ...func()) {
+	for _, f := range fs {
+		wg.Go(f)
+		synctest.Wait()
+	}
+}
+
+func (s *script) order() string {
+	var names []string
+	for _, r := range s.requests {
+		names = append(names, strings.TrimPrefix(r.URL.Path, "/api/v1/"))
+	}
+	return strings.Join(names, " ")
+}
+
+func TestQueue(t *testing.T) {
+	one := qwetty.WithRateLimit(1, time.Minute)
+	emptyList := respond(200, `{"data":[]}`)
+	call := func(t *testing.T, s *script, path string) func() {
+		return func() {
+			if err := s.Do(t.Context(), "GET", path, nil, nil); err != nil {
+				t.Error(err)
+			}
+		}
+	}
+	bubble(t, "direct calls go ahead of walks", func(t *testing.T) {
+		s := always(t, emptyList, one)
+		var wg sync.WaitGroup
+		inOrder(&wg, call(t, s, "a"), func() { _, _ = collect(s.Chats.All(t.Context(), qwetty.ListParams{})) }, call(t, s, "b"), call(t, s, "c"))
+		if wg.Wait(); s.order() != "a b c chats" {
+			t.Errorf("order %s", s.order())
+		}
+	})
+	bubble(t, "a retry keeps its place", func(t *testing.T) {
+		s := play(t, then(slow(time.Second, respond(429, "", "Retry-After", "100")), emptyList), one)
+		var wg sync.WaitGroup
+		inOrder(&wg, call(t, s, "a"), call(t, s, "b"), call(t, s, "c"))
+		if wg.Wait(); s.order() != "a a b c" {
+			t.Errorf("order %s", s.order())
+		}
+	})
+	bubble(t, "a call that cannot be served in time fails at once", func(t *testing.T) {
+		s := always(t, ok, one)
+		var wg sync.WaitGroup
+		inOrder(&wg, call(t, s, "a"), call(t, s, "b"), call(t, s, "c"))
+		start := time.Now()
+		ctx, cancel := context.WithTimeout(t.Context(), 179*time.Second)
+		defer cancel()
+		err := s.send(ctx)
+		var api *qwetty.APIError
+		if as[*qwetty.RateLimitError](t, err).RetryAfter != 3*time.Minute || errors.As(err, &api) || !qwetty.IsRetryable(err) {
+			t.Errorf("error %v", err)
+		}
+		between(t, "the refusal", time.Since(start), 0, 0)
+
+		ctx, cancel = context.WithTimeout(t.Context(), 181*time.Second)
+		defer cancel()
+		must(t, s.send(ctx, qwetty.WithMaxWait(0)))
+		wg.Wait()
+	})
+	bubble(t, "every queued call reports its wait", func(t *testing.T) {
+		s := always(t, ok)
+		var wg sync.WaitGroup
+		for range 100 {
+			wg.Go(call(t, s, "a"))
+		}
+		if wg.Wait(); len(s.waits) != 40 || slices.ContainsFunc(s.waits, func(w qwetty.Wait) bool { return w.Reason != qwetty.WaitRateLimit || w.Duration != time.Minute }) {
+			t.Errorf("%d waits: %+v", len(s.waits), s.waits)
+		}
+	})
+	bubble(t, "a pause reaches those who are already queued", func(t *testing.T) {
+		s := play(t, then(slow(time.Second, respond(429, limitBody)), ok), one)
+		var wg sync.WaitGroup
+		inOrder(&wg, call(t, s, "a"), call(t, s, "b"))
+		start := time.Now()
+		as[*qwetty.RateLimitError](t, s.get(t.Context(), qwetty.WithMaxWait(10*time.Second)))
+		between(t, "the refusal", time.Since(start), time.Second, time.Second)
+		wg.Wait()
+	})
+	bubble(t, "a pause holds without a limit too, and for exactly the longest wait", func(t *testing.T) {
+		s := play(t, then(respond(429, limitBody), ok), qwetty.WithoutRateLimit(), qwetty.WithMaxWait(42*time.Second))
+		var wg sync.WaitGroup
+		inOrder(&wg, call(t, s, "a"), call(t, s, "b"))
+		wg.Wait()
+		between(t, "the pause", s.requests[1].at.Sub(s.requests[0].at), 42*time.Second, 43*time.Second)
+		if s.waits[0].Reason != qwetty.WaitRetryAfter || s.waits[1].Reason != qwetty.WaitPause {
+			t.Errorf("waits %+v", s.waits)
+		}
+	})
+}
+
+func TestFiveHundredSendsAreServedInOrder(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		srv := mock.New(t, mock.WithoutTimeSkip())
+		chat := srv.AddChat(qwetty.Chat{})
+		distant := testkit.Distant(srv.Transport(), 1).Transport
+		var mu sync.Mutex
+		left := make([]time.Time, 500)
+		c := srv.Client(qwetty.WithHTTPClient(&http.Client{Transport: testkit.Transport(func(r *http.Request) (*http.Response, error) {
+			i, _ := strconv.Atoi(r.Header.Get("N"))
+			mu.Lock()
+			left[i] = time.Now()
+			mu.Unlock()
+			return distant.RoundTrip(r)
+		})}))
+		var wg sync.WaitGroup
+		for i := range left {
+			inOrder(&wg, func() { _, _ = c.Messages.Send(t.Context(), chat.ID, hello, qwetty.WithHeader("N", strconv.Itoa(i))) })
+		}
+		wg.Wait()
+		if len(srv.Sent()) != 500 || testkit.Count(srv, 429) > 0 || !slices.IsSortedFunc(left, time.Time.Compare) {
+			t.Errorf("%d sent, %d refused, at %v", len(srv.Sent()), testkit.Count(srv, 429), left)
+		}
+	})
+}
+
+func TestCancelledCallersLeakNothingAndCostLittle(t *testing.T) {
+	const callers = 10_000
+	synctest.Test(t, func(t *testing.T) { // which fails on a goroutine that is left
+		l := watch()
+		s := always(t, ok, qwetty.WithLimiter(l))
+		doomed, cancel := context.WithCancel(t.Context())
+		var wg sync.WaitGroup
+		var failed atomic.Int64
+		for i := range 60 + callers {
+			ctx := t.Context()
+			if i >= 60 && i%2 == 0 {
+				ctx = doomed
+			}
+			wg.Go(func() {
+				if err := s.get(ctx); errors.Is(err, context.Canceled) {
+					failed.Add(1)
+				}
+			})
+			if i == 59 {
+				wg.Wait()
+			}
+		}
+		start := time.Now()
+		time.AfterFunc(time.Second, cancel)
+		wg.Wait()
+		s.wantRequests(t, 60+callers/2)
+		minutes := time.Duration(callers/2+59) / 60
+		between(t, "the time for the rest", time.Since(start), minutes*time.Minute, minutes*time.Minute)
+		if int(failed.Load()) != callers/2 || int(l.takes.Load()) > callers || len(s.waits) > 2*callers {
+			t.Errorf("%d cancelled, %d questions to the limiter, %d waits", failed.Load(), l.takes.Load(), len(s.waits))
+		}
+	})
+}
+
+func TestASharedLimiter(t *testing.T) {
+	run := func(t *testing.T, srv *mock.Server, clients ...*qwetty.Client) {
+		var wg sync.WaitGroup
+		for i := range 150 {
+			wg.Go(func() { _, _ = clients[i%len(clients)].Chats.List(t.Context(), qwetty.ListParams{}) })
+		}
+		if wg.Wait(); testkit.Count(srv, 429) > 0 || testkit.Count(srv, 200)%150 != 0 {
+			t.Errorf("%d refused, %d served", testkit.Count(srv, 429), testkit.Count(srv, 200))
+		}
+	}
+	t.Run("is kept by all, on the mock's clock", func(t *testing.T) {
+		srv, shared := mock.New(t), qwetty.WithLimiter(qwetty.NewLimiter(60, time.Minute))
+		run(t, srv, srv.Client(shared), srv.Client(shared), srv.Client(shared))
+	})
+	t.Run("may fail and come back", func(t *testing.T) {
+		srv, l := mock.New(t), watch()
+		var log testkit.Buffer
+		c := srv.Client(qwetty.WithLimiter(l), qwetty.WithLogger(log.Logger()))
+		for _, down := range []bool{false, true, false} {
+			l.down.Store(down)
+			run(t, srv, c)
+		}
+		if text := log.String(); strings.Count(text, "pacing alone") != 1 || strings.Count(text, "is back") != 1 {
+			t.Errorf("log:\n%s", text)
+		}
+	})
+}
+
+var windows = []mock.Window{mock.FixedWindow, mock.ClockWindow, mock.SlidingWindow, mock.BlockingWindow, mock.StrictWindow}
+
+// A load is half an hour of calls to a distant server, in virtual time.
+type load struct {
+	*mock.Server
+	client *qwetty.Client
+	chatID string
+	end    time.Time
+	wg     sync.WaitGroup
+	failed atomic.Int64
+}
+
+const loadMinutes = 30
+
+func newLoad(t *testing.T, opts ...mock.Option) *load {
+	time.Sleep(17 * time.Second) // off the minute
+	l := &load{Server: mock.New(t, append(opts, mock.WithoutTimeSkip())...), end: time.Now().Add(loadMinutes * time.Minute)}
+	l.client, l.chatID = l.Client(qwetty.WithHTTPClient(testkit.Distant(l.Transport(), 1))), l.AddChat(qwetty.Chat{}).ID
+	return l
+}
+
+func (l *load) repeat(callers int, call func() error) {
+	for range callers {
+		l.wg.Go(func() {
+			for time.Now().Before(l.end) {
+				if call() != nil {
+					l.failed.Add(1)
+				}
+			}
+		})
+	}
+}
+
+func (l *load) send() error {
+	_, err := l.client.Messages.Send(context.Background(), l.chatID, hello)
+	return err
+}
+
+// share returns the part of the limit that was used. It is measured up to the
+// last request, less the first window's, which needed no wait.
+func (l *load) share() float64 {
+	l.wg.Wait()
+	requests := l.Requests()
+	last := (len(requests) - 1) / 60 * 60
+	return float64(last) / 60 / requests[last].Time.Sub(requests[0].Time).Minutes()
+}
+
+func TestTheLimitIsUsedFullyAndNeverTripped(t *testing.T) {
+	for _, window := range windows {
+		for _, callers := range []int{1, 50} {
+			bubble(t, fmt.Sprintf("window %d, %d callers", window, callers), func(t *testing.T) {
+				l := newLoad(t, mock.WithWindow(window))
+				l.repeat(callers, l.send)
+				share := l.share()
+				t.Logf("%.1f%% of the limit", 100*share)
+				if refused := testkit.Count(l.Server, 429); refused > 0 || share < 0.98 || l.failed.Load() > 0 {
+					t.Errorf("%d refused, %d failed", refused, l.failed.Load())
+				}
+			})
+		}
+	}
+}
+
+func TestASendBesideAWalkWaitsLittle(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := newLoad(t, mock.WithWindow(mock.SlidingWindow))
+		l.repeat(1, func() error {
+			_, err := collect(l.client.Chats.All(t.Context(), qwetty.ListParams{}))
+			return err
+		})
+		var waits []time.Duration
+		tick := time.Tick(10 * time.Second)
+		l.repeat(1, func() error {
+			<-tick
+			start := time.Now()
+			msg, err := l.client.Messages.Send(t.Context(), l.chatID, hello)
+			if err == nil {
+				waits = append(waits, msg.CreatedAt.Sub(start)) // with the way there
+			}
+			return err
+		})
+		share := l.share()
+		slices.Sort(waits)
+		p99 := waits[len(waits)*99/100]
+		t.Logf("median %v, p99 %v, %.1f%% of the limit", waits[len(waits)/2], p99, 100*share)
+		if p99 > 3*time.Second || share < 0.97 || testkit.Count(l.Server, 429) > 0 || l.failed.Load() > 0 {
+			t.Errorf("%d refused, %d failed", testkit.Count(l.Server, 429), l.failed.Load())
+		}
+	})
+}
+
+func TestNoCallFailsWhenTheLimitIsNotOurs(t *testing.T) {
+	for _, window := range windows {
+		for _, callers := range []int{1, 50} {
+			for name, limit := range map[string]int{"a stranger": 60, "a lower limit": 30} {
+				bubble(t, fmt.Sprintf("%s, window %d, %d callers", name, window, callers), func(t *testing.T) {
+					l := newLoad(t, mock.WithWindow(window), mock.WithRateLimit(limit, time.Minute))
+					l.repeat(callers, l.send)
+					if limit == 60 {
+						l.repeat(1, func() error {
+							time.Sleep(3 * time.Second)
+							_ = l.Client(qwetty.WithMaxAttempts(1)).Do(t.Context(), "GET", "/contacts", nil, nil)
+							return nil
+						})
+					}
+					l.wg.Wait()
+					refused := 0
+					for _, r := range l.Requests() {
+						if r.Op == mock.SendMessage && r.Status == http.StatusTooManyRequests {
+							refused++
+						}
+					}
+					t.Logf("%d sent, %d refused", len(l.Sent()), refused)
+					if l.failed.Load() > 0 || refused > 100 || len(l.Sent()) < 20*loadMinutes {
+						t.Errorf("%d failed", l.failed.Load())
+					}
+				})
+			}
+		}
+	}
+}
+
+func TestA429ForManyIsOnePauseAndNoStampede(t *testing.T) {
+	for _, window := range windows {
+		bubble(t, fmt.Sprint("window ", window), func(t *testing.T) {
+			l := newLoad(t, mock.WithWindow(window))
+			for c := l.Client(); len(l.Requests()) < 60; { // someone else has used it all
+				must(t, c.Do(t.Context(), "GET", "/chats", nil, nil))
+			}
+			for range 200 {
+				l.wg.Go(func() { _ = l.send() })
+			}
+			if l.wg.Wait(); len(l.Sent()) != 200 || testkit.Count(l.Server, 429) > 60 {
+				t.Errorf("%d sent, %d refused", len(l.Sent()), testkit.Count(l.Server, 429))
+			}
+		})
+	}
+}

@@ -1,0 +1,217 @@
+package qwetty_test
+
+import (
+	"compress/gzip"
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/qwetty-go/qwetty"
+	"github.com/qwetty-go/qwetty/internal/testkit"
+)
+
+// A loopback is a plain server on a real socket, with counters.
+type loopback struct {
+	*httptest.Server
+	requests, connections atomic.Int64
+}
+
+func newLoopback(t *testing.T, h http.HandlerFunc) *loopback {
+	l := &loopback{}
+	l.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		l.requests.Add(1)
+		h(w, r)
+	}))
+	l.Config.ErrorLog = log.New(io.Discard, "", 0)
+	l.Config.ConnState = func(_ net.Conn, state http.ConnState) {
+		if state == http.StateNew {
+			l.connections.Add(1)
+		}
+	}
+	t.Cleanup(l.Close)
+	return l
+}
+
+func serve(t *testing.T, h http.HandlerFunc) (*loopback, *qwetty.Client) {
+	l := newLoopback(t, h)
+	l.Start()
+	return l, connect(t, l.URL, qwetty.WithoutRateLimit(), noWait)
+}
+
+var noWait = qwetty.WithBackoff(1, 1)
+
+func TestTheCallersHTTPClientIsUntouchedAndNoCookieIsKept(t *testing.T) {
+	l, c := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if len(r.Cookies()) > 0 {
+			t.Error("a cookie came back")
+		}
+		respond(200, okChat, "Set-Cookie", "a=b")(w, r)
+	})
+	theirs := &http.Client{}
+	for _, c := range []*qwetty.Client{c, c, connect(t, l.URL, qwetty.WithHTTPClient(theirs))} {
+		_, err := c.Chats.Get(t.Context(), "c1")
+		must(t, err)
+	}
+	if theirs.Transport != nil || theirs.CheckRedirect != nil || theirs.Jar != nil {
+		t.Errorf("the client is now %+v", theirs)
+	}
+}
+
+func TestNoRedirectIsFollowed(t *testing.T) {
+	for _, status := range []int{301, 302, 303, 307, 308} {
+		l, c := serve(t, respond(status, "", "Location", "/moved"))
+		_, err := c.Messages.Send(t.Context(), "c1", hello)
+		if as[*qwetty.APIError](t, err).StatusCode != status || !strings.Contains(err.Error(), "/moved") || l.requests.Load() != 1 {
+			t.Errorf("%d requests, error %v", l.requests.Load(), err)
+		}
+	}
+}
+
+func TestRepliesAreLimitedAfterUnpacking(t *testing.T) {
+	for padding, fits := range map[int]bool{32<<20 - len(okChat): true, 32<<20 - len(okChat) + 1: false} {
+		l, c := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Content-Encoding", "gzip")
+			zw, _ := gzip.NewWriterLevel(w, gzip.BestSpeed)
+			_, _ = io.WriteString(zw, okChat+strings.Repeat(" ", padding))
+			_ = zw.Close()
+		})
+		_, err := c.Chats.Get(t.Context(), "c1")
+		if fits {
+			must(t, err)
+		} else if !strings.Contains(as[*qwetty.DecodeError](t, err).Error(), "32 MiB") || l.requests.Load() != 1 {
+			t.Errorf("%d requests, error %v", l.requests.Load(), err)
+		}
+	}
+}
+
+func TestConnectionsAreReusedAlsoAfterErrors(t *testing.T) {
+	const callers = 16
+	var arrived sync.WaitGroup
+	l, c := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		arrived.Done()
+		arrived.Wait()
+		respond(404, strings.Repeat("x", 100_000))(w, r)
+	})
+	for range 6 {
+		arrived.Add(callers)
+		var wg sync.WaitGroup
+		for range callers {
+			wg.Go(func() { _, _ = c.Chats.Get(t.Context(), "c1") })
+		}
+		wg.Wait()
+	}
+	if n := l.connections.Load(); n > 2*callers {
+		t.Errorf("%d connections for %d callers", n, callers)
+	}
+}
+
+func TestTheAttemptTimeoutCoversTheBody(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := connect(t, "https://qwetty.invalid", qwetty.WithHTTPClient(&http.Client{
+			Transport: testkit.Transport(func(r *http.Request) (*http.Response, error) {
+				body, w := io.Pipe()
+				context.AfterFunc(r.Context(), func() { w.CloseWithError(r.Context().Err()) })
+				return &http.Response{StatusCode: http.StatusOK, Body: body}, nil
+			}),
+		}))
+		start := time.Now()
+		if _, err := c.Messages.Send(t.Context(), "c1", hello); !errors.Is(err, qwetty.ErrOutcomeUnknown) {
+			t.Errorf("error %v", err)
+		}
+		between(t, "the call", time.Since(start), 30*time.Second, 30*time.Second)
+	})
+}
+
+func TestADroppedConnectionNeverRepeatsAWrite(t *testing.T) {
+	l, c := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.Method != http.MethodGet {
+			panic(http.ErrAbortHandler)
+		}
+		ok(w, r)
+	})
+	// net/http replays on a reused connection, and takes this header as leave to.
+	for _, opt := range []qwetty.RequestOption{noWait, qwetty.WithHeader("Idempotency-Key", "1")} {
+		for _, body := range []any{hello, nil} {
+			_, err := c.Chats.Get(t.Context(), "c1")
+			must(t, err)
+			l.requests.Store(0)
+			if err := c.Do(t.Context(), "POST", "/a", body, nil, opt); !errors.Is(err, qwetty.ErrOutcomeUnknown) || l.requests.Load() != 1 {
+				t.Errorf("%d POSTs, error %v", l.requests.Load(), err)
+			}
+		}
+	}
+}
+
+func TestACutBodyIsJudgedByItsStatus(t *testing.T) {
+	for status, inDoubt := range map[int]bool{200: true, 400: false} {
+		_, c := serve(t, respond(status, `{"succ`, "Content-Length", "100"))
+		if _, err := c.Messages.Send(t.Context(), "c1", hello); err == nil || errors.Is(err, qwetty.ErrOutcomeUnknown) != inDoubt {
+			t.Errorf("%d: %v", status, err)
+		}
+	}
+	l, c := serve(t, respond(200, `{"succ`, "Content-Length", "100"))
+	if _, err := c.Chats.Get(t.Context(), "c1"); !errors.Is(err, io.ErrUnexpectedEOF) || l.requests.Load() != 5 {
+		t.Errorf("%d requests, error %v", l.requests.Load(), err)
+	}
+}
+
+func TestAWriteThatNeverLeftIsRetried(t *testing.T) {
+	check := func(t *testing.T, c *qwetty.Client) {
+		var resp qwetty.Response
+		_, err := c.Messages.Send(t.Context(), "c1", hello, qwetty.WithResponse(&resp))
+		if resp.Attempts != 5 || !qwetty.IsRetryable(err) {
+			t.Errorf("%d attempts, error %v", resp.Attempts, err)
+		}
+	}
+	t.Run("refused", func(t *testing.T) {
+		l, c := serve(t, ok)
+		l.Close()
+		check(t, c)
+	})
+	bubble(t, "a dial that hangs", func(t *testing.T) {
+		check(t, connect(t, "https://qwetty.invalid", qwetty.WithHTTPClient(&http.Client{Transport: &http.Transport{
+			DialContext: func(context.Context, string, string) (net.Conn, error) {
+				<-t.Context().Done()
+				return nil, t.Context().Err()
+			},
+		}})))
+	})
+}
+
+func TestABadCertificateIsFinal(t *testing.T) {
+	l := newLoopback(t, ok)
+	l.StartTLS()
+	_, err := connect(t, l.URL, noWait).Messages.Send(t.Context(), "c1", hello)
+	as[*tls.CertificateVerificationError](t, err)
+	if l.connections.Load() != 1 || qwetty.IsRetryable(err) || errors.Is(err, qwetty.ErrOutcomeUnknown) {
+		t.Errorf("%d connections, error %v", l.connections.Load(), err)
+	}
+}
+
+func TestTheClientWritesNothingToStderr(t *testing.T) {
+	if os.Getenv("QWETTY_TEST_CHILD") != "" {
+		_, c := serve(t, unavailable)
+		_, _ = c.Chats.Get(t.Context(), "c1")
+		return
+	}
+	var stderr strings.Builder
+	cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
+	cmd.Env, cmd.Stderr = append(os.Environ(), "QWETTY_TEST_CHILD=1"), &stderr
+	if err := cmd.Run(); err != nil || stderr.Len() > 0 {
+		t.Errorf("error %v, stderr %q", err, stderr.String())
+	}
+}
