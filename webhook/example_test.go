@@ -1,0 +1,37 @@
+package webhook_test
+
+import (
+	"context"
+	"fmt"
+	"log"
+
+	"github.com/qwetty-go/qwetty"
+	"github.com/qwetty-go/qwetty/mock"
+	"github.com/qwetty-go/qwetty/webhook"
+)
+
+func Example() {
+	srv := mock.Start()
+	defer srv.Close()
+	c := srv.Client()
+
+	h, err := webhook.NewHandler("the secret")
+	if err != nil {
+		log.Fatal(err)
+	}
+	h.OnMessage(func(ctx context.Context, e webhook.MessageEvent) error {
+		if e.Message.Direction() != qwetty.DirectionInbound {
+			return nil // or the bot would answer itself
+		}
+		_, err := c.Messages.Send(ctx, e.Message.ChatID, qwetty.MessageSendParams{Content: "You wrote: " + e.Message.Text})
+		return err
+	})
+
+	srv.SetWebhook(h, "the secret") // in production: http.Handle("POST /webhook", h)
+	srv.Receive(srv.AddChat(qwetty.Chat{}).ID, "Hello")
+	srv.Redeliver()
+	for _, sent := range srv.Sent() {
+		fmt.Println(sent.Content)
+	}
+	// Output: You wrote: Hello
+}

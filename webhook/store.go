@@ -1,0 +1,63 @@
+package webhook
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+)
+
+// A Store remembers which deliveries have been handled. The module qwettyredis
+// has one that replicas can share.
+type Store interface {
+	// Claim gives the caller the sole right to handle a delivery, or fails with
+	// ErrHandled or ErrClaimed. The caller calls finish once. If it handled the
+	// delivery, that is remembered for keep; if not, the claim is given up.
+	Claim(ctx context.Context, id string, keep time.Duration) (finish func(handled bool) error, err error)
+}
+
+// A [Store] refuses a claim with one of these.
+var (
+	ErrHandled = errors.New("webhook: the delivery has been handled")
+	ErrClaimed = errors.New("webhook: the delivery is being handled")
+)
+
+// maxRemembered deliveries take about 20 MB. Past that, the oldest are forgotten.
+const maxRemembered = 100_000
+
+type memoryStore struct {
+	mu      sync.Mutex
+	states  map[string]error // ErrClaimed or ErrHandled
+	handled []remembered     // oldest first
+}
+
+type remembered struct {
+	id    string
+	until time.Time
+}
+
+func newMemoryStore() *memoryStore { return &memoryStore{states: map[string]error{}} }
+
+func (s *memoryStore) Claim(_ context.Context, id string, keep time.Duration) (func(bool) error, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for now := time.Now(); len(s.handled) > 0 && (len(s.handled) > maxRemembered || now.After(s.handled[0].until)); {
+		delete(s.states, s.handled[0].id)
+		s.handled = s.handled[1:]
+	}
+	if err := s.states[id]; err != nil {
+		return nil, err
+	}
+	s.states[id] = ErrClaimed
+	return func(handled bool) error {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if !handled {
+			delete(s.states, id)
+			return nil
+		}
+		s.states[id] = ErrHandled
+		s.handled = append(s.handled, remembered{id, time.Now().Add(keep)})
+		return nil
+	}, nil
+}

@@ -1,0 +1,135 @@
+// Package webhook receives Qwetty's events.
+//
+//	h, err := webhook.NewHandler(os.Getenv("QWETTY_WEBHOOK_SECRET"))
+//	...
+//	h.OnMessage(func(ctx context.Context, e webhook.MessageEvent) error { ... })
+//	http.Handle("POST /webhook", h)
+//
+// A [Handler] checks the signature, and runs one callback for each delivery,
+// however often that delivery comes. [Parse] only checks and decodes, for other
+// frameworks.
+//
+// A callback's context ends after 4 seconds, inside the 5 that Qwetty waits. A
+// send from a callback fails if the rate limit frees no slot by then, so a busy
+// bot puts its replies on a queue. An error or a panic gives a 5xx, and the
+// callback runs again when Qwetty repeats the delivery. The exception is an
+// error that matches [qwetty.ErrOutcomeUnknown]: a second run could message the
+// customer twice, so the delivery counts as handled.
+//
+// The signature's header and the payload's keys are not documented, and this
+// package has not met the live service. See docs/assumptions.md.
+package webhook
+
+import (
+	"errors"
+	"log/slog"
+	"net/http"
+	"time"
+)
+
+const (
+	maxBodySize = 1 << 20
+	// memory is how long a delivery is remembered. An older one is refused, as
+	// it could not be told from a replay.
+	memory          = 72 * time.Hour
+	callbackTimeout = 4 * time.Second
+)
+
+// The reasons why a delivery is refused. Match them with [errors.Is].
+var (
+	ErrSignature = errors.New("webhook: the signature is missing or wrong")
+	ErrTooLarge  = errors.New("webhook: the body is larger than 1 MiB")
+	ErrMalformed = errors.New("webhook: the body is not a JSON object")
+	ErrExpired   = errors.New("webhook: the delivery is older than 72 hours")
+)
+
+// Parse checks a delivery's signature against the raw body, and decodes it. It
+// does not drop duplicates: use [Event.ID] for that. Of the options, only those
+// about signatures apply.
+func Parse(secret string, header http.Header, body []byte, opts ...Option) (Event, error) {
+	cfg, err := newConfig(secret, opts)
+	if err != nil {
+		return Event{}, err
+	}
+	return cfg.parse(header, body)
+}
+
+func (c *config) parse(header http.Header, body []byte) (Event, error) {
+	if len(body) > maxBodySize {
+		return Event{}, ErrTooLarge
+	}
+	if !c.signed(header, body) {
+		return Event{}, ErrSignature
+	}
+	e, err := readEvent(body)
+	if err == nil && !e.Timestamp.IsZero() && time.Since(e.Timestamp) > memory {
+		return Event{}, ErrExpired
+	}
+	return e, err
+}
+
+// An Option configures [NewHandler] or [Parse].
+type Option func(*config) error
+
+type config struct {
+	signers []signer
+	header  string // empty for any whose name has "signature" in it
+	store   Store
+	logger  *slog.Logger
+}
+
+func newConfig(secret string, opts []Option) (*config, error) {
+	c := &config{store: newMemoryStore(), logger: slog.Default()}
+	for _, opt := range append([]Option{WithSecret(secret)}, opts...) {
+		if opt == nil {
+			return nil, errors.New("webhook: an option is nil")
+		}
+		if err := opt(c); err != nil {
+			return nil, err
+		}
+	}
+	return c, nil
+}
+
+// WithSecret accepts another secret as well, for the time of a rotation.
+func WithSecret(secret string) Option {
+	return func(c *config) error {
+		signers, err := newSigners(secret)
+		c.signers = append(c.signers, signers...)
+		return err
+	}
+}
+
+// WithSignatureHeader looks for the signature in this header only. By default
+// it may be in any header with "signature" in its name.
+func WithSignatureHeader(name string) Option {
+	return func(c *config) error {
+		c.header = name
+		return require(name != "", "the signature header's name is empty")
+	}
+}
+
+// WithStore remembers deliveries in s, which replicas can share. The default
+// is the handler's own memory of the last 100,000.
+func WithStore(s Store) Option {
+	return func(c *config) error {
+		c.store = s
+		return require(s != nil, "the store is nil")
+	}
+}
+
+// WithLogger sets where refusals and failed callbacks are logged. The default
+// is [slog.Default], as there is no caller to return them to.
+func WithLogger(logger *slog.Logger) Option {
+	return func(c *config) error {
+		c.logger = logger
+		return require(logger != nil, "the logger is nil")
+	}
+}
+
+func require(ok bool, problem string) error {
+	if ok {
+		return nil
+	}
+	return errors.New("webhook: " + problem)
+}
