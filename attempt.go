@@ -15,11 +15,10 @@ type attempter struct {
 }
 
 func (a *attempter) do(ctx context.Context, r *request) (*reply, error) {
-	r.attempts++
-	start := r.call.Now()
+	r.attempts, r.sent = r.attempts+1, r.call.Now()
 	x := a.sender.send(ctx, r)
 	err := a.judge(r, x)
-	a.observer.attempt(ctx, r, x.reply, r.call.Now().Sub(start), err)
+	a.observer.attempt(ctx, r, x.reply, err)
 	return x.reply, err
 }
 

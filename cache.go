@@ -17,7 +17,7 @@ const (
 	maxCacheBytes   = 16 << 20
 )
 
-// A cache keeps replies as bytes, so that each caller decodes a copy of its own.
+// A cache keeps replies as text, so that each caller decodes a copy of its own.
 type cache struct {
 	next stage
 	ttl  time.Duration
@@ -152,4 +152,4 @@ func (c *cache) remove(e *entry) {
 	}
 }
 
-func (e *entry) size() int { return len(e.key) + cap(e.reply.body) }
+func (e *entry) size() int { return len(e.key) + len(e.reply.body) }

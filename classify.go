@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/qwetty-go/qwetty/internal/decode"
 )
 
 // A failure is a failed attempt, with all that the retry stage needs to know.
@@ -75,7 +77,7 @@ var (
 )
 
 func isQuota(rep *reply, message string) bool {
-	_, fromQwetty := rep.object() // a firewall answers in HTML
+	_, fromQwetty := decode.Object(rep.body) // a firewall answers in HTML
 	return fromQwetty && quotaWords.MatchString(message) && !permissionWords.MatchString(message)
 }
 

@@ -21,9 +21,9 @@ const (
 // readAPIError reads what a reply says of its failure. Every text passes
 // through redact.
 func readAPIError(rep *reply, redact func(string) string) *APIError {
-	e := &APIError{StatusCode: rep.status, Body: []byte(redact(string(rep.body)))}
+	e := &APIError{StatusCode: rep.status, Body: []byte(redact(rep.body))}
 	var message string
-	if body, ok := rep.object(); ok {
+	if body, ok := decode.Object(rep.body); ok {
 		message = cmp.Or(
 			strings.Join(texts(body.Get("message")), "; "),
 			strings.Join(texts(body.Get("error")), "; "),

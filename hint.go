@@ -17,7 +17,7 @@ func readHint(rep *reply, now time.Time) time.Duration {
 	if d, _ := retryAfterHeader(rep, now); d > 0 {
 		return d
 	}
-	body, _ := rep.object()
+	body, _ := decode.Object(rep.body)
 	text, _ := decode.Text(body.Get("retryAfter"))
 	if d, _ := parseSeconds(text); d > 0 {
 		return d

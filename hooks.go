@@ -59,7 +59,7 @@ type observer struct {
 	hooks  Hooks
 }
 
-func (o *observer) attempt(ctx context.Context, r *request, rep *reply, took time.Duration, err error) {
+func (o *observer) attempt(ctx context.Context, r *request, rep *reply, err error) {
 	level := slog.LevelDebug
 	if err != nil {
 		level = slog.LevelInfo // the caller decides whether it is a problem
@@ -70,13 +70,13 @@ func (o *observer) attempt(ctx context.Context, r *request, rep *reply, took tim
 	if o.hooks.OnAttempt == nil && !o.logger.Enabled(ctx, level) {
 		return
 	}
-	a := Attempt{Route: r.name(), Number: r.attempts, Duration: took, Err: errors.Unwrap(err)}
+	a := Attempt{Route: r.name(), Number: r.attempts, Duration: r.call.Now().Sub(r.sent), Err: errors.Unwrap(err)}
 	if rep != nil {
 		a.StatusCode = rep.status
 	}
 	o.logger.LogAttrs(ctx, level, "qwetty: attempt",
 		slog.String("route", a.Route), slog.Int("attempt", a.Number), slog.Int("status", a.StatusCode),
-		slog.Duration("duration", took), errorAttr(err))
+		slog.Duration("duration", a.Duration), errorAttr(err))
 	if o.hooks.OnAttempt != nil {
 		o.hooks.OnAttempt(ctx, a)
 	}

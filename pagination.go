@@ -96,7 +96,7 @@ func (p *Paginator[T]) step(ctx context.Context) ([]T, error) {
 	r.walk = true
 	r.decode = func(rep *reply) (err error) {
 		l, err = readListing[T](rep)
-		page.Sent, page.Date = rep.sent, rep.date()
+		page.Sent, page.Date = r.sent, rep.date()
 		return err
 	}
 	if err := p.caller.run(ctx, r); err != nil {

@@ -1,8 +1,6 @@
 package qwetty
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"net/http"
 	"time"
@@ -26,8 +24,7 @@ type Response struct {
 type reply struct {
 	status int
 	header http.Header
-	body   []byte
-	sent   time.Time
+	body   string
 
 	decoder decode.Decoder
 }
@@ -38,24 +35,13 @@ func (rep *reply) public(attempts int) Response {
 	if rep == nil {
 		return Response{Attempts: attempts}
 	}
-	return Response{StatusCode: rep.status, Header: rep.header.Clone(), Body: bytes.Clone(rep.body), Attempts: attempts}
+	return Response{StatusCode: rep.status, Header: rep.header.Clone(), Body: []byte(rep.body), Attempts: attempts}
 }
 
 // date returns the server's time, or the zero time.
 func (rep *reply) date() time.Time {
 	t, _ := http.ParseTime(rep.header.Get("Date"))
 	return t
-}
-
-// object returns the body if it is a JSON object.
-func (rep *reply) object() (gjson.Result, bool) {
-	if !json.Valid(rep.body) {
-		return gjson.Result{}, false
-	}
-	if v := gjson.ParseBytes(rep.body); v.IsObject() {
-		return v, true
-	}
-	return gjson.Result{}, false
 }
 
 // An envelope is the wrapping of a successful reply.
@@ -67,9 +53,9 @@ var errNoData = errors.New("it has no data")
 
 func (rep *reply) envelope() (envelope, error) {
 	var e envelope
-	body, ok := rep.object()
+	body, ok := decode.Object(rep.body)
 	switch {
-	case len(rep.body) == 0:
+	case rep.body == "":
 		return e, errors.New("it is empty")
 	case !ok:
 		return e, errors.New("it is not a JSON object")

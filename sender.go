@@ -6,11 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"net"
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -21,6 +21,12 @@ import (
 const maxReplySize = 32 << 20
 
 var errTooLarge = fmt.Errorf("it is larger than %d MiB", maxReplySize>>20)
+
+// All requests share these. resty only reads a header that has what it would add.
+var (
+	readHeader  = http.Header{"Accept": {"application/json"}, "User-Agent": {"qwetty-go/" + Version}}
+	writeHeader = overlay(readHeader, http.Header{"Content-Type": {"application/json"}})
+)
 
 // A sender makes one HTTP exchange through resty, whose retries, redirects,
 // parsing and logging are all off.
@@ -94,19 +100,15 @@ func (s *sender) send(caller context.Context, r *request) exchange {
 
 func (s *sender) roundTrip(ctx context.Context, r *request) (*reply, error) {
 	req := s.resty.R().SetContext(ctx)
-	req.Header["Accept"] = []string{"application/json"}
-	req.Header["User-Agent"] = []string{"qwetty-go/" + Version}
+	req.Header = overlay(readHeader, r.header)
 	if r.body != nil {
-		req.Header["Content-Type"] = []string{"application/json"}
-		req.SetBody(r.body)
+		req.SetBody(r.body).Header = overlay(writeHeader, r.header)
 	}
-	maps.Copy(req.Header, r.header)
 	target := s.baseURL + r.path
 	if r.rawQuery != "" {
 		target += "?" + r.rawQuery
 	}
 
-	sent := r.call.Now()
 	resp, err := req.Execute(r.method, target)
 	if err != nil {
 		var quoted *url.Error
@@ -117,20 +119,24 @@ func (s *sender) roundTrip(ctx context.Context, r *request) (*reply, error) {
 	}
 	raw := resp.RawResponse
 	defer raw.Body.Close()
-	body, err := readBody(raw)
-	return &reply{status: raw.StatusCode, header: raw.Header, body: body, sent: sent}, err
+	body, err := readBody(raw.Body)
+	return &reply{status: raw.StatusCode, header: raw.Header, body: body}, err
 }
 
-func readBody(resp *http.Response) ([]byte, error) {
-	// The stated length is only trusted so far.
-	buf := bytes.NewBuffer(make([]byte, 0, min(max(resp.ContentLength, 0), 1<<20)+bytes.MinRead))
-	if _, err := buf.ReadFrom(io.LimitReader(resp.Body, maxReplySize+1)); err != nil {
-		return buf.Bytes(), err
-	}
+// buffers are reused for reading, unless a reply has made one large.
+var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+func readBody(body io.Reader) (string, error) {
+	buf := buffers.Get().(*bytes.Buffer)
+	buf.Reset()
+	_, err := buf.ReadFrom(io.LimitReader(body, maxReplySize+1))
 	if buf.Len() > maxReplySize {
-		return nil, errTooLarge
+		return "", errTooLarge
 	}
-	return buf.Bytes(), nil
+	if buf.Cap() <= 1<<20 {
+		defer buffers.Put(buf)
+	}
+	return buf.String(), err
 }
 
 type silentLogger struct{}

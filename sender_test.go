@@ -10,8 +10,6 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"os/exec"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -203,14 +201,14 @@ func TestABadCertificateIsFinal(t *testing.T) {
 }
 
 func TestTheClientWritesNothingToStderr(t *testing.T) {
-	if os.Getenv("QWETTY_TEST_CHILD") != "" {
+	if testkit.Role() != "" {
 		_, c := serve(t, unavailable)
 		_, _ = c.Chats.Get(t.Context(), "c1")
 		return
 	}
 	var stderr strings.Builder
-	cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
-	cmd.Env, cmd.Stderr = append(os.Environ(), "QWETTY_TEST_CHILD=1"), &stderr
+	cmd := testkit.Child(t, "client", "-test.run=^"+t.Name()+"$")
+	cmd.Stderr = &stderr
 	if err := cmd.Run(); err != nil || stderr.Len() > 0 {
 		t.Errorf("error %v, stderr %q", err, stderr.String())
 	}

@@ -56,11 +56,8 @@ type MediaEvent struct {
 }
 
 func readEvent(body []byte) (Event, error) {
-	if !json.Valid(body) {
-		return Event{}, ErrMalformed
-	}
-	payload := gjson.ParseBytes(body)
-	if !payload.IsObject() {
+	payload, ok := decode.Object(string(body))
+	if !ok {
 		return Event{}, ErrMalformed
 	}
 	sum := sha256.Sum256(body)
@@ -91,9 +88,11 @@ var toDots = strings.NewReplacer("_", ".", "-", ".", ":", ".")
 
 // into decodes the data, if the event is of that kind.
 func (e Event) into(kind string, model any) bool {
-	var d decode.Decoder
-	return kinds[toDots.Replace(strings.ToLower(e.Type))] == kind &&
-		json.Valid(e.Data) && d.Into(gjson.ParseBytes(e.Data), model) == nil
+	if kinds[toDots.Replace(strings.ToLower(e.Type))] != kind {
+		return false
+	}
+	data, ok := decode.Object(string(e.Data))
+	return ok && new(decode.Decoder).Into(data, model) == nil
 }
 
 // AsMessage returns the event as a new message.

@@ -1,7 +1,5 @@
 // Package decode fills the SDK's models from JSON whose types are only partly
 // known. What it cannot place or read goes into the model's Extra field.
-//
-// Its input must have passed json.Valid, which also bounds the nesting.
 package decode
 
 import (

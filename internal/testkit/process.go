@@ -1,0 +1,76 @@
+package testkit
+
+import (
+	"net"
+	"os"
+	"os/exec"
+	"testing"
+	"time"
+)
+
+// NeedServers skips a test that starts redis-server or nginx, unless
+// QWETTY_TEST_SERVERS is set. Then a missing program fails it.
+func NeedServers(t *testing.T) {
+	t.Helper()
+	if os.Getenv("QWETTY_TEST_SERVERS") == "" {
+		t.Skip("set QWETTY_TEST_SERVERS=1 to test with real servers")
+	}
+}
+
+// FreeAddr returns a loopback address that nothing listens on.
+func FreeAddr(t *testing.T) string {
+	t.Helper()
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer l.Close()
+	return l.Addr().String()
+}
+
+// StartServer runs a program, and returns once it listens on addr. It is killed
+// by stop, or when the test ends.
+func StartServer(t *testing.T, addr, program string, args ...string) (stop func()) {
+	t.Helper()
+	var output Buffer
+	cmd := exec.Command(program, args...)
+	cmd.Stdout, cmd.Stderr = &output, &output
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	stop = func() {
+		_ = cmd.Process.Kill() // it may have been stopped already
+		_ = cmd.Wait()
+	}
+	t.Cleanup(stop)
+	if !Eventually(func() bool {
+		conn, err := net.Dial("tcp", addr)
+		return err == nil && conn.Close() == nil
+	}) {
+		t.Fatalf("%s does not listen on %s:\n%s", program, addr, &output)
+	}
+	return stop
+}
+
+// Eventually polls for what another process or the kernel must bring about, and
+// reports false after 20 seconds.
+func Eventually(done func() bool) bool {
+	for deadline := time.Now().Add(20 * time.Second); !done(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			return false
+		}
+	}
+	return true
+}
+
+// Child returns a command that runs this test binary again, with a role for
+// its TestMain to play.
+func Child(t *testing.T, role string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(t.Context(), os.Args[0], args...)
+	// The race detector would otherwise wait a second at each exit.
+	cmd.Env = append(os.Environ(), "QWETTY_TEST_ROLE="+role, "GORACE=atexit_sleep_ms=0")
+	return cmd
+}
+
+// Role returns the role that Child gave this process, or "".
+func Role() string { return os.Getenv("QWETTY_TEST_ROLE") }

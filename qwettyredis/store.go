@@ -1,0 +1,89 @@
+package qwettyredis
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/qwetty-go/qwetty/webhook"
+)
+
+const (
+	// lease is how long the claim of a replica that died blocks a delivery.
+	lease = 30 * time.Second
+	// handled is a stored value, and must not change. Any other is a claim.
+	handled = "handled"
+)
+
+// NewStore returns a memory of webhook deliveries that all handlers with this
+// name on this Redis share, so that one of them handles each delivery.
+//
+// A claim is renewed while its callback runs. If the replica dies, the delivery
+// can run again after 30 seconds. While Redis is down, handlers answer 503.
+func NewStore(rdb redis.Scripter, name string) webhook.Store {
+	return &store{rdb: rdb, prefix: keyFor("delivery", name) + ":"}
+}
+
+type store struct {
+	rdb    redis.Scripter
+	prefix string
+}
+
+var (
+	// claimScript takes a free key or renews the caller's own, and returns its value.
+	claimScript = redis.NewScript(`
+		local current = redis.call('GET', KEYS[1]) or ARGV[1]
+		if current == ARGV[1] then redis.call('SET', KEYS[1], current, 'PX', ARGV[2]) end
+		return current`)
+	keepScript    = redis.NewScript(`return redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2])`)
+	releaseScript = redis.NewScript(`
+		if redis.call('GET', KEYS[1]) == ARGV[1] then redis.call('DEL', KEYS[1]) end
+		return 1`)
+)
+
+func (s *store) Claim(ctx context.Context, id string, keep time.Duration) (func(bool) error, error) {
+	keys, token := []string{s.prefix + id}, "claimed:"+rand.Text()
+	claim := func(ctx context.Context) (string, error) {
+		return claimScript.Run(ctx, s.rdb, keys, token, lease.Milliseconds()).Text()
+	}
+	switch holder, err := claim(ctx); {
+	case err != nil:
+		return nil, fmt.Errorf("qwettyredis: %w", err)
+	case holder == handled:
+		return nil, webhook.ErrHandled
+	case holder != token:
+		return nil, webhook.ErrClaimed
+	}
+
+	// The claim outlives ctx, as a callback may.
+	ctx = context.WithoutCancel(ctx)
+	stop := every(lease/3, func() { _, _ = claim(ctx) }) // the next renewal may work
+	return func(done bool) error {
+		stop()
+		ctx, cancel := context.WithTimeout(ctx, patience)
+		defer cancel()
+		if done {
+			return keepScript.Run(ctx, s.rdb, keys, handled, keep.Milliseconds()).Err()
+		}
+		return releaseScript.Run(ctx, s.rdb, keys, token).Err()
+	}, nil
+}
+
+// every runs f at intervals. Once stop has returned, f is not running.
+func every(interval time.Duration, f func()) (stop func()) {
+	quit := make(chan struct{})
+	go func() {
+		for tick := time.Tick(interval); ; {
+			select {
+			case <-tick:
+				f()
+			case <-quit:
+				return
+			}
+		}
+	}()
+	return func() { quit <- struct{}{} }
+}
