@@ -1,0 +1,142 @@
+package main
+
+import (
+	"fmt"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/qwetty-go/qwetty/mock"
+)
+
+// private matches the sample shop's data, and the key.
+var private = regexp.MustCompile(`Customer|example\.com|\+62|mug|_0000|mock-key|127\.0`)
+
+// checkAgainst runs the command on the mock, whose replies are rewritten by
+// pairs of a pattern and its replacement.
+func checkAgainst(t *testing.T, srv *mock.Server, rewrites ...string) (int, string) {
+	t.Helper()
+	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		rec := httptest.NewRecorder()
+		srv.ServeHTTP(rec, r)
+		body := rec.Body.String()
+		for i := 0; i < len(rewrites); i += 2 {
+			body = regexp.MustCompile(rewrites[i]).ReplaceAllString(body, rewrites[i+1])
+		}
+		maps.Copy(w.Header(), rec.Header())
+		w.WriteHeader(rec.Code)
+		fmt.Fprint(w, body)
+	}))
+	defer front.Close()
+	t.Setenv("QWETTY_API_KEY", srv.APIKey())
+	t.Setenv("QWETTY_BASE_URL", front.URL+"/api/v1")
+
+	var out strings.Builder
+	code := run(t.Context(), &out)
+	for i, r := range srv.Requests() {
+		if r.Method != http.MethodGet || i >= 20 {
+			t.Errorf("request %d: %s %s", i+1, r.Method, r.Path)
+		}
+	}
+	if leak := private.FindString(out.String()); leak != "" {
+		t.Errorf("%q is in the report:\n%s", leak, &out)
+	}
+	return code, out.String()
+}
+
+func TestReports(t *testing.T) {
+	for name, c := range map[string]struct {
+		opts     []mock.Option
+		prepare  func(*mock.Server)
+		rewrites []string
+		code     int
+		want     []string
+	}{
+		"the mock": {want: []string{"7 confirmed, 0 contradicted, 10 not checkable", "phone: string"}},
+		"another envelope": {
+			rewrites: []string{`"data":`, `"result":`}, code: 1,
+			want: []string{"envelope: contradicted", "result: list"},
+		},
+		"a bare list": {
+			rewrites: []string{`^.*"data":(\[.*\]),"meta".*`, `$1`}, code: 1,
+			want: []string{"/chats gave list"},
+		},
+		"data keyed by customers": {
+			rewrites: []string{`"data":\[.*\]`, `"data":{"+62 1":{},"Customer":{},"chat_000001":{}}`}, code: 1,
+			want: []string{"the data of /chats is {(other): object}"},
+		},
+		"a login page": {rewrites: []string{`^.*`, `<html>Customer`}, code: 1, want: []string{"gave no JSON"}},
+		"other meta names": {
+			rewrites: []string{`"totalPages"`, `"lastPage"`}, code: 1,
+			want: []string{"meta: contradicted", "lastPage: number", "1 contradicted"},
+		},
+		"other types": {
+			rewrites: []string{`"createdAt":"[^"]*"`, `"createdAt":1800000000`, `"TEXT"`, `"text"`}, code: 1,
+			want: []string{"createdAt is of type number, not time", "type is not in upper case"},
+		},
+		"other errors": {
+			rewrites: []string{`"errors":.*`, `"errors":[{"path":"limit","msg":"no"}]}`}, code: 1,
+			want: []string{"errors is a list of {msg: string, path: string}"},
+		},
+		"both times on a message": {
+			rewrites: []string{`"sendAt":null`, `"sendAt":"2026-01-01T00:00:00Z"`}, code: 1,
+			want: []string{"outbound: contradicted"},
+		},
+		"another order": {
+			rewrites: []string{`("id":"chat_000240","createdAt":"[^"]*","updatedAt":")\d+`, `${1}1999`}, code: 1,
+			want: []string{"order of chats: contradicted"},
+		},
+		"a missing route": {
+			prepare: func(s *mock.Server) { s.Handle("GET /templates", http.NotFoundHandler()) }, code: 1,
+			want: []string{"reads: contradicted", "/templates gave 404"},
+		},
+		"a key without a permission": {
+			opts: []mock.Option{mock.WithPermissions(mock.ReadChats, mock.AccessTemplates)},
+			want: []string{"reads: not checkable", "/contacts (403 Forbidden)"},
+		},
+		"the quota runs out": {prepare: func(s *mock.Server) { s.SetQuota(3) }, want: []string{"quota 403: confirmed", "0 contradicted"}},
+		"a 429":              {prepare: func(s *mock.Server) { s.Fail(mock.GetChat, mock.RateLimited(time.Minute)) }, want: []string{"not sent: the rate limit", "0 contradicted"}},
+		"a wrong key":        {prepare: func(s *mock.Server) { s.Fail(mock.AnyOp, mock.Status(401)) }, code: 2, want: []string{"401", "nothing was checked"}},
+		"no reply":           {prepare: func(s *mock.Server) { s.Fail(mock.AnyOp, mock.LostReply()) }, code: 2, want: []string{"the connection failed"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			srv := mock.New(t, append(c.opts, mock.WithSampleData())...)
+			if c.prepare != nil {
+				c.prepare(srv)
+			}
+			code, report := checkAgainst(t, srv, c.rewrites...)
+			for _, want := range c.want {
+				if code != c.code || !strings.Contains(report, want) {
+					t.Fatalf("exit %d, want %d and %q in:\n%s", code, c.code, want, report)
+				}
+			}
+		})
+	}
+}
+
+func TestAnEmptyOrganizationConfirmsOnlyWhatItShows(t *testing.T) {
+	if code, report := checkAgainst(t, mock.New(t)); code != 0 || !strings.Contains(report, "3 confirmed, 0 contradicted") {
+		t.Errorf("exit %d:\n%s", code, report)
+	}
+}
+
+func TestTheRowsAreThoseOfTheDocs(t *testing.T) {
+	doc, err := os.ReadFile("../../docs/assumptions.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	rows := regexp.MustCompile(`(?m)^\| (\d+) \| (.*?) \|`).FindAllStringSubmatch(strings.ReplaceAll(string(doc), "`", ""), -1)
+	if len(rows) != len(assumptions) {
+		t.Fatalf("the docs have %d rows, and the command %d", len(rows), len(assumptions))
+	}
+	for i, a := range assumptions {
+		if rows[i][1] != fmt.Sprint(i+1) || rows[i][2] != a.name {
+			t.Errorf("row %d is %q here, and %q in the docs", i+1, a.name, rows[i][0])
+		}
+	}
+}
