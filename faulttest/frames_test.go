@@ -1,8 +1,8 @@
 package faulttest
 
 import (
+	"crypto/tls"
 	"io"
-	"net"
 	"testing"
 	"time"
 
@@ -52,7 +52,7 @@ func startFrameServer(t *testing.T, l *ledger, draw func() int) (url string) {
 			if err != nil {
 				return
 			}
-			c := &frameConn{Framer: http2.NewFramer(conn, conn), conn: conn, ledger: l, draw: draw, streams: map[uint32]*stream{}}
+			c := &frameConn{Framer: http2.NewFramer(conn, conn), conn: conn.(*tls.Conn), ledger: l, draw: draw, streams: map[uint32]*stream{}}
 			go c.serve()
 		}
 	}()
@@ -62,7 +62,7 @@ func startFrameServer(t *testing.T, l *ledger, draw func() int) (url string) {
 // A frameConn ignores write errors: the next read meets them too.
 type frameConn struct {
 	*http2.Framer
-	conn    net.Conn
+	conn    *tls.Conn
 	ledger  *ledger
 	draw    func() int
 	streams map[uint32]*stream
@@ -103,6 +103,11 @@ func (c *frameConn) serve() {
 					c.answer(f.StreamID, s)
 				}
 			}
+		case *http2.RSTStreamFrame:
+			delete(c.streams, f.StreamID)
+		}
+		if c.leaving && len(c.streams) == 0 {
+			_ = c.conn.CloseWrite() // as real servers hang up after their GOAWAY
 		}
 	}
 }
@@ -117,11 +122,17 @@ func (c *frameConn) open(id uint32) {
 	case cancelStreamBefore:
 		_ = c.WriteRSTStream(id, http2.ErrCodeCancel)
 	case goAwayBefore:
-		c.leaving = true
-		_ = c.WriteGoAway(c.last, http2.ErrCodeNo, nil)
+		c.goAway()
 	default:
 		c.streams[id], c.last = &stream{fault: fault}, id
 	}
+}
+
+// goAway promises to take on no later stream. That holds after a close too, when
+// TLS still hands out the frames that it has buffered.
+func (c *frameConn) goAway() {
+	c.leaving = true
+	_ = c.WriteGoAway(c.last, http2.ErrCodeNo, nil)
 }
 
 // status200 is that header's entry in HPACK's static table.
@@ -136,7 +147,7 @@ func (c *frameConn) answer(id uint32, s *stream) {
 	case internalErrorAfterStore:
 		_ = c.WriteRSTStream(id, http2.ErrCodeInternal)
 	case goAwayAfterStore:
-		_ = c.WriteGoAway(c.last, http2.ErrCodeNo, nil)
+		c.goAway()
 		_ = c.conn.Close()
 	case cancelDuringReply:
 		_ = c.WriteHeaders(http2.HeadersFrameParam{StreamID: id, BlockFragment: status200, EndHeaders: true})
