@@ -186,10 +186,10 @@ func TestRequestBudget(t *testing.T) {
 		must(t, s.get(t.Context()))
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
-		as[*qwetty.RateLimitError](t, s.get(ctx)) // costs nothing
+		mustBe[*qwetty.RateLimitError](t, s.get(ctx)) // costs nothing
 
 		err := s.get(t.Context())
-		if as[*qwetty.APIError](t, err); !errors.Is(err, qwetty.ErrBudgetSpent) || qwetty.IsRetryable(err) {
+		if mustBe[*qwetty.APIError](t, err); !errors.Is(err, qwetty.ErrBudgetSpent) || qwetty.IsRetryable(err) {
 			t.Errorf("error %v", err)
 		}
 		start := time.Now()

@@ -50,7 +50,7 @@ func TestQuotaOrForbidden(t *testing.T) {
 		if errors.As(err, &quota) != isQuota || errors.Is(err, qwetty.ErrForbidden) == isQuota || qwetty.IsRetryable(err) {
 			t.Errorf("%s: %v", body, err)
 		}
-		as[*qwetty.APIError](t, err)
+		mustBe[*qwetty.APIError](t, err)
 		s.wantRequests(t, 1)
 	}
 }
@@ -91,9 +91,9 @@ func TestA200WithoutAResultIsAnError(t *testing.T) {
 		`{"data":` + strings.Repeat("[", 20_000) + strings.Repeat("]", 20_000) + `}`,
 	} {
 		s := always(t, respond(200, body))
-		as[*qwetty.DecodeError](t, s.get(t.Context()))
+		mustBe[*qwetty.DecodeError](t, s.get(t.Context()))
 		_, err := s.Chats.List(t.Context(), qwetty.ListParams{})
-		as[*qwetty.DecodeError](t, err)
+		mustBe[*qwetty.DecodeError](t, err)
 		s.wantRequests(t, 2)
 	}
 }

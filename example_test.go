@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log"
 	"net/http"
 	"time"
 
@@ -20,11 +19,11 @@ func Example() {
 	ctx := context.Background()
 	for chat, err := range c.Chats.All(ctx, qwetty.ListParams{Search: "customer 24"}) {
 		if err != nil {
-			log.Fatal(err)
+			panic(err)
 		}
 		msg, err := c.Messages.Send(ctx, chat.ID, qwetty.MessageSendParams{Content: "Your order has shipped."})
 		if err != nil {
-			log.Fatal(err)
+			panic(err)
 		}
 		fmt.Println(chat.Name, msg.Status)
 	}
@@ -71,17 +70,17 @@ func ExamplePaginator_Resume() {
 
 	p := c.Contacts.Paginate(qwetty.ListParams{})
 	if _, err := p.Next(ctx); err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	saved := p.Checkpoint()
 
 	p = c.Contacts.Paginate(qwetty.ListParams{}) // in another process
 	if err := p.Resume(saved); err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	for p.More() {
 		if _, err := p.Next(ctx); err != nil {
-			log.Fatal(err)
+			panic(err)
 		}
 		fmt.Println(p.Progress())
 	}
@@ -93,13 +92,13 @@ func ExamplePaginator_Resume() {
 func ExampleClient_Do() {
 	srv := mock.Start()
 	defer srv.Close()
-	srv.Handle("GET /channels/{id}", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	srv.Handle("GET /channels/{id}", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprint(w, `{"success":true,"data":{"id":7,"type":"WHATSAPP"}}`)
 	}))
 
 	var channel qwetty.Channel
 	if err := srv.Client().Do(context.Background(), "GET", "/channels/7", nil, &channel); err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	fmt.Println(channel.ID, channel.Type)
 	// Output: 7 WHATSAPP
@@ -116,7 +115,7 @@ func ExamplePaginate() {
 	for p.More() {
 		batch, err := p.Next(context.Background())
 		if err != nil {
-			log.Fatal(err)
+			panic(err)
 		}
 		fmt.Println(batch)
 	}

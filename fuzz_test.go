@@ -26,7 +26,7 @@ func FuzzReply(f *testing.F) {
 		_, walkErr := collect(s.Chats.All(t.Context(), qwetty.ListParams{}))
 		for _, err := range []error{getErr, listErr, walkErr} {
 			if err != nil && !errors.Is(err, qwetty.ErrListUnstable) {
-				as[*qwetty.DecodeError](t, err)
+				mustBe[*qwetty.DecodeError](t, err)
 			}
 		}
 		if _, err := json.Marshal([]any{chat, page}); err != nil {
@@ -56,7 +56,7 @@ func FuzzErrorBody(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, status uint8, body string) {
 		err := always(t, respond(400+int(status)%200, body)).get(t.Context(), once)
-		as[*qwetty.APIError](t, err)
+		mustBe[*qwetty.APIError](t, err)
 		if text := err.Error(); len(text) > 3000 || strings.ContainsFunc(text, unicode.IsControl) {
 			t.Errorf("not one short line: %q", text)
 		}

@@ -140,6 +140,11 @@ func as[E error](t *testing.T, err error) E {
 	return target
 }
 
+func mustBe[E error](t *testing.T, err error) {
+	t.Helper()
+	_ = as[E](t, err)
+}
+
 func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {

@@ -98,7 +98,7 @@ func TestAFailedPage(t *testing.T) {
 		srv, _ := withChats(t, 400)
 		srv.SetQuota(2)
 		got, err := collect(srv.Client().Chats.All(t.Context(), qwetty.ListParams{}))
-		if as[*qwetty.QuotaExceededError](t, err); len(got) != 200 || len(srv.Requests()) != 3 {
+		if mustBe[*qwetty.QuotaExceededError](t, err); len(got) != 200 || len(srv.Requests()) != 3 {
 			t.Errorf("%d items, %d requests", len(got), len(srv.Requests()))
 		}
 	})
@@ -119,7 +119,8 @@ func TestAFailedPage(t *testing.T) {
 func TestBreakStopsTheWalk(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) { // which fails on a goroutine that is left
 		srv, _ := withChats(t, 250)
-		for range srv.Client().Chats.All(t.Context(), qwetty.ListParams{}) {
+		for _, err := range srv.Client().Chats.All(t.Context(), qwetty.ListParams{}) {
+			must(t, err)
 			break
 		}
 		if time.Sleep(time.Hour); len(srv.Requests()) != 1 {
@@ -217,7 +218,7 @@ func TestMessagesStayNewestFirstWhileMoreArrive(t *testing.T) {
 		want = append(want, srv.Receive(chats[0], "old"))
 	}
 	slices.Reverse(want)
-	srv.OnRequest(func(r mock.Request) {
+	srv.OnRequest(func(mock.Request) {
 		for i := 0; i < 30 && len(srv.Requests()) > 1; i++ {
 			srv.Receive(chats[0], "new")
 		}

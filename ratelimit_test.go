@@ -128,7 +128,7 @@ func TestQueue(t *testing.T) {
 		var wg sync.WaitGroup
 		inOrder(&wg, call(t, s, "a"), call(t, s, "b"))
 		start := time.Now()
-		as[*qwetty.RateLimitError](t, s.get(t.Context(), qwetty.WithMaxWait(10*time.Second)))
+		mustBe[*qwetty.RateLimitError](t, s.get(t.Context(), qwetty.WithMaxWait(10*time.Second)))
 		between(t, "the refusal", time.Since(start), time.Second, time.Second)
 		wg.Wait()
 	})

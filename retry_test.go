@@ -96,7 +96,7 @@ func TestTimeouts(t *testing.T) {
 		time.AfterFunc(time.Second, cancel)
 		err := s.send(ctx)
 		between(t, "the call", time.Since(s.requests[0].at), time.Second, time.Second)
-		if as[*qwetty.RateLimitError](t, err); !errors.Is(err, context.Canceled) || errors.Is(err, qwetty.ErrOutcomeUnknown) {
+		if mustBe[*qwetty.RateLimitError](t, err); !errors.Is(err, context.Canceled) || errors.Is(err, qwetty.ErrOutcomeUnknown) {
 			t.Errorf("error %v", err)
 		}
 	})
@@ -104,7 +104,7 @@ func TestTimeouts(t *testing.T) {
 		s := always(t, respond(429, limitBody))
 		ctx, cancel := context.WithTimeout(t.Context(), 40*time.Second)
 		defer cancel()
-		as[*qwetty.RateLimitError](t, s.get(ctx))
+		mustBe[*qwetty.RateLimitError](t, s.get(ctx))
 		between(t, "the call", time.Since(s.requests[0].at), 0, 0)
 	})
 }

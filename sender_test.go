@@ -194,7 +194,7 @@ func TestABadCertificateIsFinal(t *testing.T) {
 	l := newLoopback(t, ok)
 	l.StartTLS()
 	_, err := connect(t, l.URL, noWait).Messages.Send(t.Context(), "c1", hello)
-	as[*tls.CertificateVerificationError](t, err)
+	mustBe[*tls.CertificateVerificationError](t, err)
 	if l.connections.Load() != 1 || qwetty.IsRetryable(err) || errors.Is(err, qwetty.ErrOutcomeUnknown) {
 		t.Errorf("%d connections, error %v", l.connections.Load(), err)
 	}

@@ -3,7 +3,6 @@ package webhook_test
 import (
 	"context"
 	"fmt"
-	"log"
 
 	"github.com/qwetty-go/qwetty"
 	"github.com/qwetty-go/qwetty/mock"
@@ -17,7 +16,7 @@ func Example() {
 
 	h, err := webhook.NewHandler("the secret")
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	h.OnMessage(func(ctx context.Context, e webhook.MessageEvent) error {
 		if e.Message.Direction() != qwetty.DirectionInbound {

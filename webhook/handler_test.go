@@ -21,7 +21,7 @@ import (
 // record sets every callback, and returns a line for each run.
 func record(h *webhook.Handler) *[]string {
 	var lines []string
-	note := func(words ...any) error {
+	note := func(words ...any) error { //nolint:unparam // the callbacks return it
 		lines = append(lines, strings.TrimSpace(fmt.Sprintln(words...)))
 		return nil
 	}

@@ -163,7 +163,7 @@ func TestResumeOnAnUnchangedListRereadsAtMostTwoPages(t *testing.T) {
 			w := New(s.config())
 			first, _ := s.walk(w, 500)
 			rest, err := s.walk(resumed(t, s, w), -1)
-			if all := append(first, rest...); err != nil || len(all) != sc.n || s.lost(all) > 0 || s.requests > whole.requests+2 {
+			if all := slices.Concat(first, rest); err != nil || len(all) != sc.n || s.lost(all) > 0 || s.requests > whole.requests+2 {
 				t.Errorf("%+v: %d items in %d requests against %d, error %v", sc, len(all), s.requests, whole.requests, err)
 			}
 		}
