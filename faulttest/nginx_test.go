@@ -38,7 +38,7 @@ http {
 		ssl_certificate_key key.pem;
 		keepalive_requests 40;
 		location / {
-			limit_req zone=all burst=12;
+			limit_req zone=all burst=6;
 			limit_req_status %d;
 			proxy_pass http://backend;
 			proxy_http_version 1.1;

@@ -98,7 +98,8 @@ func TestACancelledTakeGivesItsSlotBack(t *testing.T) {
 
 func TestAHungRedisCostsOneSecondAndNo429(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		rdb := redis.NewClient(&redis.Options{Dialer: func(context.Context, string, string) (net.Conn, error) {
+		// go-redis would look up its default host, and the resolver outlives the bubble.
+		rdb := redis.NewClient(&redis.Options{Addr: "127.0.0.1:1", Dialer: func(context.Context, string, string) (net.Conn, error) {
 			conn, _ := net.Pipe() // nobody reads the other end
 			return conn, nil
 		}})
