@@ -5,11 +5,18 @@ import (
 	"log/slog"
 	"sync"
 	"time"
+
+	"github.com/qwetty-go/qwetty/internal/clock"
 )
 
-// sharedRetry is how long a failing shared limiter is left alone, so that not
-// every call waits for it to time out.
-const sharedRetry = 2 * time.Second
+const (
+	// sharedRetry is how long a failing shared limiter is left alone, so that
+	// not every call waits for it to time out.
+	sharedRetry = 2 * time.Second
+	// minPatience keeps a caller's nearly spent deadline from passing for a
+	// failure of the shared limiter.
+	minPatience = 100 * time.Millisecond
+)
 
 // slots is where a client gets its slots: from its own count, and also from a
 // shared Limiter if it has one. The own count is always kept, so it is right
@@ -27,12 +34,15 @@ func (s *slots) take(ctx context.Context, r SlotRequest) (SlotGrant, error) {
 	if g := s.own.take(r); g.Wait > 0 || !s.useShared(r.Now) {
 		return g, nil
 	}
-	g, err := s.shared.Take(ctx, r)
+	asking, cancel := context.WithTimeout(ctx, patience(ctx))
+	defer cancel()
+	began := time.Now()
+	g, err := s.shared.Take(asking, r)
 	if err != nil && ctx.Err() != nil {
 		s.own.forget(r.ID)
 		return SlotGrant{}, ctx.Err()
 	}
-	if s.note(ctx, r.Now, err); err != nil {
+	if s.note(ctx, r.Now.Add(time.Since(began)), err); err != nil {
 		return SlotGrant{}, nil
 	}
 	if g.Wait > 0 {
@@ -42,11 +52,24 @@ func (s *slots) take(ctx context.Context, r SlotRequest) (SlotGrant, error) {
 }
 
 func (s *slots) done(ctx context.Context, o SlotOutcome) {
-	s.own.done(o)
-	if s.useShared(o.Now) {
-		// The slot must be reported even if the caller has gone.
-		s.note(ctx, o.Now, s.shared.Done(context.WithoutCancel(ctx), o))
+	if s.own.done(o); !s.useShared(o.Now) {
+		return
 	}
+	// The slot must be reported even if the caller has gone.
+	telling, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience(ctx))
+	defer cancel()
+	began := time.Now()
+	err := s.shared.Done(telling, o)
+	s.note(ctx, o.Now.Add(time.Since(began)), err)
+}
+
+// patience gives the shared limiter half of the caller's time, so that a call
+// can still go out when it hangs.
+func patience(ctx context.Context) time.Duration {
+	if deadline, ok := ctx.Deadline(); ok {
+		return max(time.Until(deadline)/2, minPatience)
+	}
+	return clock.Forever
 }
 
 func (s *slots) useShared(now time.Time) bool {

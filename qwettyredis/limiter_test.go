@@ -96,7 +96,8 @@ func TestACancelledTakeGivesItsSlotBack(t *testing.T) {
 	}
 }
 
-func TestAHungRedisCostsOneSecondAndNo429(t *testing.T) {
+// withHungRedis runs f in virtual time, on a client whose Redis never answers.
+func withHungRedis(t *testing.T, f func(*testing.T, *qwetty.Client)) {
 	synctest.Test(t, func(t *testing.T) {
 		// go-redis would look up its default host, and the resolver outlives the bubble.
 		rdb := redis.NewClient(&redis.Options{Addr: "127.0.0.1:1", Dialer: func(context.Context, string, string) (net.Conn, error) {
@@ -106,8 +107,30 @@ func TestAHungRedisCostsOneSecondAndNo429(t *testing.T) {
 		defer time.Sleep(time.Minute) // for go-redis to give up
 		defer rdb.Close()
 		var log testkit.Buffer
-		srv, start := mock.New(t, mock.WithoutTimeSkip()), time.Now()
-		c := srv.Client(qwetty.WithLimiter(qwettyredis.NewLimiter(rdb, "shop", 60, time.Minute)), qwetty.WithLogger(log.Logger()))
+		srv := mock.New(t, mock.WithoutTimeSkip())
+		f(t, srv.Client(qwetty.WithLimiter(qwettyredis.NewLimiter(rdb, "shop", 60, time.Minute)), qwetty.WithLogger(log.Logger())))
+		if testkit.Count(srv, 429) > 0 || !strings.Contains(log.String(), "pacing alone") {
+			t.Errorf("%d refused; log:\n%s", testkit.Count(srv, 429), &log)
+		}
+	})
+}
+
+func TestAHungRedisFailsNoCallWithAShortDeadline(t *testing.T) {
+	withHungRedis(t, func(t *testing.T, c *qwetty.Client) {
+		for range 8 {
+			ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
+			if err := list(ctx, c); err != nil {
+				t.Error(err)
+			}
+			cancel()
+			time.Sleep(time.Second)
+		}
+	})
+}
+
+func TestAHungRedisCostsOneSecondAndNo429(t *testing.T) {
+	withHungRedis(t, func(t *testing.T, c *qwetty.Client) {
+		start := time.Now()
 		for i := range 130 {
 			if err := list(t.Context(), c); err != nil {
 				t.Fatal(err)
@@ -115,9 +138,6 @@ func TestAHungRedisCostsOneSecondAndNo429(t *testing.T) {
 			if i == 59 && time.Since(start) != time.Second {
 				t.Errorf("60 calls took %v", time.Since(start))
 			}
-		}
-		if testkit.Count(srv, 429) > 0 || !strings.Contains(log.String(), "pacing alone") {
-			t.Errorf("%d refused; log:\n%s", testkit.Count(srv, 429), &log)
 		}
 	})
 }
