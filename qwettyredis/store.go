@@ -3,6 +3,7 @@ package qwettyredis
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"time"
 
@@ -16,6 +17,8 @@ const (
 	lease = 30 * time.Second
 	// handled is a stored value, and must not change. Any other is a claim.
 	handled = "handled"
+	// insistEvery is short, to beat a repeated delivery when Redis comes back.
+	insistEvery = 250 * time.Millisecond
 )
 
 // NewStore returns a memory of webhook deliveries that all handlers with this
@@ -62,14 +65,32 @@ func (s *store) Claim(ctx context.Context, id string, keep time.Duration) (func(
 	ctx = context.WithoutCancel(ctx)
 	stop := every(lease/3, func() { _, _ = claim(ctx) }) // the next renewal may work
 	return func(done bool) error {
-		stop()
-		ctx, cancel := context.WithTimeout(ctx, patience)
-		defer cancel()
-		if done {
-			return keepScript.Run(ctx, s.rdb, keys, handled, keep.Milliseconds()).Err()
+		if stop(); !done {
+			return s.run(ctx, releaseScript, keys, token)
 		}
-		return releaseScript.Run(ctx, s.rdb, keys, token).Err()
+		remember := func() error { return s.run(ctx, keepScript, keys, handled, keep.Milliseconds()) }
+		err := remember()
+		if err != nil {
+			go insist(remember, keep) // or the claim would lapse, and the callback run again
+		}
+		return err
 	}, nil
+}
+
+func (s *store) run(ctx context.Context, script *redis.Script, keys []string, args ...any) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	return script.Run(ctx, s.rdb, keys, args...).Err()
+}
+
+// insist repeats a write until it works, the client is closed or limit has passed.
+func insist(write func() error, limit time.Duration) {
+	for end := time.Now().Add(limit); time.Now().Before(end); {
+		time.Sleep(insistEvery)
+		if err := write(); err == nil || errors.Is(err, redis.ErrClosed) {
+			return
+		}
+	}
 }
 
 // every runs f at intervals. Once stop has returned, f is not running.

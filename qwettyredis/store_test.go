@@ -11,9 +11,11 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/alicebob/miniredis/v2"
+	"github.com/redis/go-redis/v9"
 
 	"github.com/qwetty-go/qwetty"
 	"github.com/qwetty-go/qwetty/mock"
@@ -47,6 +49,36 @@ func TestClaims(t *testing.T) {
 	claim(webhook.ErrHandled)
 	m.FastForward(time.Minute)
 	_ = claim(nil)(false)
+}
+
+// flaky is a Redis that fails so many scripts, and records the values of the rest.
+type flaky struct {
+	redis.Scripter
+	failures atomic.Int64
+	written  chan any
+}
+
+func (f *flaky) EvalSha(_ context.Context, _ string, _ []string, args ...any) *redis.Cmd {
+	if f.failures.Add(-1) >= 0 {
+		return redis.NewCmdResult(nil, errors.New("down"))
+	}
+	f.written <- args[0]
+	return redis.NewCmdResult(args[0], nil)
+}
+
+func TestAHandledDeliveryIsRememberedOnceRedisIsBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) { // which fails if the write never comes
+		rdb := &flaky{written: make(chan any, 1)}
+		finish, err := qwettyredis.NewStore(rdb, "shop").Claim(t.Context(), "id", time.Hour)
+		if err != nil {
+			t.Fatal(err)
+		}
+		<-rdb.written
+		rdb.failures.Store(1000)
+		if err, value := finish(true), <-rdb.written; err == nil || value != "handled" {
+			t.Errorf("wrote %v, error %v", value, err)
+		}
+	})
 }
 
 func TestThreeReplicasHandleADeliveryOnce(t *testing.T) {
