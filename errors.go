@@ -82,7 +82,7 @@ func (e *APIError) Is(target error) bool {
 // RateLimitError is a 429, or the client's own refusal of a call that could not
 // get a slot in time. Only a 429 also matches [*APIError].
 type RateLimitError struct {
-	// RetryAfter is the least time to wait, or 0 if the server did not say.
+	// RetryAfter is the least time to wait, or 0 if that is not known.
 	RetryAfter time.Duration
 	// Reset is when the limit opens again, or the zero time.
 	Reset time.Time
@@ -95,6 +95,9 @@ type RateLimitError struct {
 func (e *RateLimitError) Error() string {
 	if e.reply != nil {
 		return e.reply.Error()
+	}
+	if e.RetryAfter == 0 {
+		return "rate limit: no slot came free in time"
 	}
 	return fmt.Sprintf("rate limit: no request can be sent for %v", e.RetryAfter.Round(time.Millisecond))
 }
@@ -142,7 +145,7 @@ func (e *DecodeError) Unwrap() error { return e.Err }
 
 // IsRetryable reports whether the failure is transient and the call is safe to
 // repeat later. It is false for the quota, for [ErrOutcomeUnknown], and when
-// the caller's context has ended.
+// the caller's context has ended, unless its deadline passed in the wait for a slot.
 func IsRetryable(err error) bool {
 	var (
 		call    *callError

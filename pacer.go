@@ -3,6 +3,7 @@ package qwetty
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"time"
 
@@ -19,7 +20,7 @@ type pacer struct {
 }
 
 func newPacer(next stage, slots *slots, observer *observer) *pacer {
-	return &pacer{next: next, slots: slots, queue: newQueue(slots.own.Rate()), observer: observer}
+	return &pacer{next: next, slots: slots, queue: newQueue(slots.own), observer: observer}
 }
 
 func (p *pacer) do(ctx context.Context, r *request) (*reply, error) {
@@ -61,17 +62,20 @@ func (p *pacer) await(ctx context.Context, r *request, id uint64) error {
 			sleep = g.Wait
 		}
 		if g.Pause > r.maxWait || g.Wait > 0 && outlasts(ctx, g.Wait) {
-			return &RateLimitError{RetryAfter: g.Wait, Reset: now.Add(g.Wait), Limit: p.queue.limit}
+			return &RateLimitError{RetryAfter: g.Wait, Reset: now.Add(g.Wait), Limit: p.slots.own.rate.N}
 		}
 		p.announce(ctx, r, now, g)
-		r.call.Park(ctx, sleep)
+		if r.call.Park(ctx, sleep); errors.Is(ctx.Err(), context.DeadlineExceeded) {
+			// No forecast saw it coming, but the caller should hear the same.
+			return fmt.Errorf("%w: %w", &RateLimitError{Limit: p.slots.own.rate.N}, ctx.Err())
+		}
 	}
 	return ctx.Err()
 }
 
 // announce reports a wait, unless it only corrects the last one a little.
 func (p *pacer) announce(ctx context.Context, r *request, now time.Time, g SlotGrant) {
-	if g.Wait <= 0 || now.Add(g.Wait).Sub(r.announced) < min(time.Second, p.queue.window/2) {
+	if g.Wait <= 0 || now.Add(g.Wait).Sub(r.announced) < min(time.Second, p.slots.own.rate.Per/2) {
 		return
 	}
 	w := Wait{Reason: WaitRateLimit, Duration: g.Wait}

@@ -13,8 +13,7 @@ const pauseSlack = 50 * time.Millisecond
 // A queue orders a client's callers by arrival, direct calls ahead of walks,
 // and tells each how long it will wait at least.
 type queue struct {
-	limit  int
-	window time.Duration
+	own *memoryLimiter // the client's count, for forecasts
 
 	mu      sync.Mutex
 	line    line
@@ -34,8 +33,8 @@ type waiter struct {
 	notBefore, pausedUntil time.Time
 }
 
-func newQueue(limit int, window time.Duration) *queue {
-	return &queue{limit: limit, window: window, unaware: map[*waiter]struct{}{}}
+func newQueue(own *memoryLimiter) *queue {
+	return &queue{own: own, unaware: map[*waiter]struct{}{}}
 }
 
 func (q *queue) join(r *request) *waiter {
@@ -93,8 +92,9 @@ func (q *queue) forecast(w *waiter, now time.Time) (g SlotGrant, isHead bool) {
 		return g, false
 	}
 	g = SlotGrant{Wait: head.notBefore.Sub(now), Pause: max(head.pausedUntil.Sub(now), 0)}
-	if q.limit > 0 {
-		g.Wait += time.Duration(max(w.turn-q.gone, 0)/q.limit) * q.window
+	if rate, ahead := q.own.rate, max(w.turn-q.gone, 0); rate.N > 0 {
+		// The head's wait includes pauses and other clients, which the own count lacks.
+		g.Wait = max(g.Wait+time.Duration(ahead/rate.N)*rate.Per, q.own.turnIn(now, ahead))
 	}
 	return g, false
 }

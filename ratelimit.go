@@ -96,6 +96,12 @@ func (l *memoryLimiter) done(o SlotOutcome) {
 	l.state.Done(l.rate, pace.Outcome(o))
 }
 
+func (l *memoryLimiter) turnIn(now time.Time, ahead int) time.Duration {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.state.TurnIn(l.rate, now, ahead)
+}
+
 func (l *memoryLimiter) forget(id uint64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

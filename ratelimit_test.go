@@ -113,6 +113,37 @@ func TestQueue(t *testing.T) {
 		must(t, s.send(ctx, qwetty.WithMaxWait(0)))
 		wg.Wait()
 	})
+	bubble(t, "so does one behind less than a window of callers", func(t *testing.T) {
+		s := always(t, ok)
+		for range 60 {
+			time.Sleep(time.Second)
+			must(t, s.get(t.Context()))
+		}
+		var wg sync.WaitGroup
+		inOrder(&wg, slices.Repeat([]func(){call(t, s, "a")}, 40)...)
+		start := time.Now()
+		ctx, cancel := context.WithTimeout(t.Context(), 40*time.Second)
+		defer cancel()
+		between(t, "RetryAfter", as[*qwetty.RateLimitError](t, s.send(ctx)).RetryAfter, 41*time.Second, 41*time.Second)
+		between(t, "the refusal", time.Since(start), 0, 0)
+
+		ctx, cancel = context.WithTimeout(t.Context(), 42*time.Second)
+		defer cancel()
+		must(t, s.send(ctx))
+		wg.Wait()
+	})
+	bubble(t, "a deadline that passes in the queue leaves the call retryable", func(t *testing.T) {
+		s := always(t, slow(25*time.Second, ok), one) // which no forecast knows
+		var wg sync.WaitGroup
+		inOrder(&wg, slices.Repeat([]func(){call(t, s, "a")}, 4)...)
+		ctx, cancel := context.WithTimeout(t.Context(), 241*time.Second)
+		defer cancel()
+		err := s.send(ctx)
+		if mustBe[*qwetty.RateLimitError](t, err); !qwetty.IsRetryable(err) || !errors.Is(err, context.DeadlineExceeded) {
+			t.Errorf("error %v", err)
+		}
+		wg.Wait()
+	})
 	bubble(t, "every queued call reports its wait", func(t *testing.T) {
 		s := always(t, ok)
 		var wg sync.WaitGroup
@@ -229,6 +260,16 @@ func TestASharedLimiter(t *testing.T) {
 			t.Errorf("log:\n%s", text)
 		}
 	})
+}
+
+func TestALimitPerMinuteIsNotTakenForOnePerHour(t *testing.T) {
+	srv := mock.New(t)
+	c, start := srv.Client(qwetty.WithRateLimit(1000, time.Hour)), srv.Now()
+	for range 300 {
+		_, err := c.Chats.List(t.Context(), qwetty.ListParams{})
+		must(t, err)
+	}
+	between(t, "300 calls", srv.Now().Sub(start), 4*time.Minute, 5*time.Minute)
 }
 
 var windows = []mock.Window{mock.FixedWindow, mock.ClockWindow, mock.SlidingWindow, mock.BlockingWindow, mock.StrictWindow}

@@ -119,6 +119,17 @@ func (s *State) Done(rate Rate, o Outcome) {
 // Forget frees a slot that was granted but never used.
 func (s *State) Forget(id uint64) { delete(s.InFlight, id) }
 
+// TurnIn returns the least wait for a caller that has so many others ahead.
+// The rate must have a limit.
+func (s *State) TurnIn(rate Rate, now time.Time, ahead int) time.Duration {
+	s.expire(now)
+	wait := time.Duration(ahead/rate.N) * rate.Per // each slot serves one caller a window
+	if free := rate.N - len(s.InFlight) - len(s.Cooling); ahead%rate.N >= free {
+		wait += s.freesIn(rate, now, ahead%rate.N-free)
+	}
+	return wait
+}
+
 // IdleAt returns when the state stops mattering if nobody uses it.
 func (s *State) IdleAt(rate Rate) time.Time {
 	ends := slices.Concat(slices.Collect(maps.Values(s.InFlight)), s.Cooling, []time.Time{s.PausedUntil, s.CapUntil})

@@ -8,6 +8,9 @@ const (
 	capHint = 5 * time.Second
 	// capHold is how long a lower limit is kept before it is tried again.
 	capHold = 5 * time.Minute
+	// reportedPer is the window that a reported limit is taken to be for.
+	// Applied to a longer one, 60 a minute would become 60 an hour.
+	reportedPer = time.Minute
 )
 
 // Margin is how long after a hint a pause ends. Retries wake within it, so they
@@ -47,7 +50,7 @@ func (s *State) pause(rate Rate, r Request) Grant {
 func (s *State) adapt(rate Rate, o Outcome) {
 	share, ceiling := s.share(rate, o.Now), s.ceiling(rate, o.Now)
 	switch {
-	case o.Limit > 0 && o.Limit < ceiling && (o.RetryAfter >= capHint || o.Limit == s.Cap):
+	case o.Limit > 0 && o.Limit < ceiling && rate.Per <= reportedPer && (o.RetryAfter >= capHint || o.Limit == s.Cap):
 		s.Cap, s.CapUntil = o.Limit, o.Now.Add(capHold)
 	case o.Limit == ceiling && o.Now.After(s.CleanFrom):
 		// We kept this limit, so someone else uses the key. CleanFrom makes all
