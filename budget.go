@@ -25,6 +25,9 @@ func (b *budget) do(ctx context.Context, r *request) (*reply, error) {
 	if r.attempts == before {
 		b.spend(-1) // it never got a slot
 	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	r.spent = b.left == 0
 	return rep, err
 }
 

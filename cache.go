@@ -30,6 +30,7 @@ type cache struct {
 
 type entry struct {
 	key, path string
+	policy    policy
 	followers []clock.Call
 
 	done    bool
@@ -52,10 +53,9 @@ func (c *cache) do(ctx context.Context, r *request) (*reply, error) {
 	}
 	for ctx.Err() == nil {
 		e, leads := c.find(r)
-		if leads {
-			return c.lead(ctx, r, e)
-		}
 		switch {
+		case leads:
+			return c.lead(ctx, r, e)
 		case !c.follow(ctx, r, e):
 		case e.err != nil:
 			return e.reply, e.err
@@ -74,15 +74,19 @@ func (c *cache) find(r *request) (e *entry, leads bool) {
 	defer c.mu.Unlock()
 	if e = c.entries[key]; e != nil && e.done && !e.expires.After(r.call.Now()) {
 		c.remove(e)
-	} else if e != nil {
-		if !e.done {
-			e.followers = append(e.followers, r.call)
-		}
-		return e, false
 	}
-	e = &entry{key: key, path: r.path}
-	c.entries[key] = e
-	return e, true
+	switch e = c.entries[key]; {
+	case e == nil:
+		c.entries[key] = &entry{key: key, path: r.path, policy: r.policy}
+		return c.entries[key], true
+	case e.done:
+	case e.policy != r.policy:
+		// That call would wait longer, or give up sooner, than r was told to.
+		return &entry{key: key}, true
+	default:
+		e.followers = append(e.followers, r.call)
+	}
+	return e, false
 }
 
 func (c *cache) lead(ctx context.Context, r *request, e *entry) (*reply, error) {
@@ -119,7 +123,7 @@ func (c *cache) settle(e *entry, r *request) {
 	}
 	e.done, e.followers, e.expires = true, nil, r.call.Now().Add(c.ttl)
 	if c.entries[e.key] != e {
-		return // a write overtook it
+		return // a write overtook it, or it was never shared
 	}
 	if e.err != nil || e.reply == nil || e.size() > maxCacheBytes {
 		c.remove(e)

@@ -96,6 +96,20 @@ func TestCache(t *testing.T) {
 		}
 		wg.Wait()
 	})
+	bubble(t, "so are its options", func(t *testing.T) {
+		s := always(t, slow(time.Second, ok), cached)
+		var wg sync.WaitGroup
+		inOrder(&wg, func() { _ = s.get(t.Context(), qwetty.WithMaxAttempts(1), qwetty.WithAttemptTimeout(ms)) })
+		must(t, s.get(t.Context()))
+		wg.Wait()
+
+		s = play(t, then(respond(429, limitBody), ok), cached)
+		inOrder(&wg, func() { _ = s.get(t.Context()) })
+		mustBe[*qwetty.RateLimitError](t, s.get(t.Context(), qwetty.WithMaxWait(0)))
+		wg.Wait()
+		must(t, s.get(t.Context(), qwetty.WithMaxWait(0)))
+		s.wantRequests(t, 2)
+	})
 	bubble(t, "a write drops what it touches, even in flight", func(t *testing.T) {
 		s := play(t, then(slow(time.Second, ok), ok), cached)
 		go func() { _ = s.get(t.Context()) }()

@@ -192,7 +192,7 @@ func TestRequestBudget(t *testing.T) {
 		if mustBe[*qwetty.APIError](t, err); !errors.Is(err, qwetty.ErrBudgetSpent) || qwetty.IsRetryable(err) {
 			t.Errorf("error %v", err)
 		}
-		start := time.Now()
+		start := s.requests[2].at // no wait follows the last attempt either
 		if err := s.send(t.Context()); !errors.Is(err, qwetty.ErrBudgetSpent) || errors.Is(err, qwetty.ErrOutcomeUnknown) {
 			t.Errorf("error %v", err)
 		}

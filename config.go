@@ -38,7 +38,7 @@ type config struct {
 
 func newConfig(opts []Option) (*config, error) {
 	c := &config{
-		settings: defaultSettings,
+		settings: settings{policy: defaultPolicy},
 		key:      func() string { return os.Getenv("QWETTY_API_KEY") },
 		baseURL:  cmp.Or(os.Getenv("QWETTY_BASE_URL"), DefaultBaseURL),
 		rate:     pace.Rate{N: 60, Per: time.Minute},

@@ -27,6 +27,7 @@ type request struct {
 
 	call      clock.Call
 	attempts  int       // made so far
+	spent     bool      // the budget allows no other
 	sent      time.Time // when the latest began
 	ticket    uint64    // the place in the queue, which retries keep
 	announced time.Time // the end of the last wait that the observer was told of

@@ -18,16 +18,21 @@ type RequestOption interface {
 
 // settings is what the request options add up to.
 type settings struct {
+	policy
+	header     http.Header
+	extraQuery url.Values
+	response   *Response
+}
+
+// A policy is how hard a call tries.
+type policy struct {
 	maxAttempts             int
 	backoffBase, backoffMax time.Duration
 	attemptTimeout, maxWait time.Duration
 	atLeastOnce             bool
-	header                  http.Header
-	extraQuery              url.Values
-	response                *Response
 }
 
-var defaultSettings = settings{
+var defaultPolicy = policy{
 	maxAttempts:    5,
 	backoffBase:    500 * time.Millisecond,
 	backoffMax:     8 * time.Second,

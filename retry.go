@@ -36,7 +36,9 @@ func (s *retrier) do(ctx context.Context, r *request) (*reply, error) {
 		end.unknown = end.unknown || f.doubtful && r.isWrite()
 		end.attempts, end.last, end.retryable = r.attempts, f.cause, f.transient
 		again := f.transient && (!end.unknown || r.atLeastOnce) && r.attempts < r.maxAttempts
-		if again && ctx.Err() == nil {
+		if again && r.spent {
+			end.stop, end.retryable = ErrBudgetSpent, false
+		} else if again && ctx.Err() == nil {
 			end.stop = s.wait(ctx, r, f)
 		}
 		if ctx.Err() != nil {
