@@ -24,6 +24,7 @@ type careful struct {
 	trail    *trail
 	previous *trail // of the pass before, in a catch-up
 	recount  bool   // an earlier round fell short of the total
+	fromHead bool   // it has read page 1, and so knows the server's cap
 
 	next   int      // the offset after the last accepted page
 	extra  int      // how much further than the least to start before next
@@ -97,7 +98,7 @@ func (c *careful) first(p Page) ([]Item, error) {
 		c.w.pass = &plain{w: c.w, page: 1, mayOverlap: true}
 		return c.w.pass.got(p)
 	}
-	c.w.size = n
+	c.w.size, c.fromHead = n, true
 	return c.accept(Request{Page: 1, Limit: n}, p, 0), nil
 }
 
@@ -113,6 +114,9 @@ func (c *careful) accept(req Request, p Page, at int) []Item {
 		c.end(p.Items)
 	case short && !p.HasTotal:
 		c.beyond = &Request{Page: req.Page + 1, Limit: req.Limit}
+	case stuck && !c.fromHead:
+		// The small pages may only be the caller's Limit. Page 1 will tell.
+		c.w.pass = newCareful(c.w)
 	case stuck:
 		// Under a small cap, no page may span this place with enough overlap.
 		c.w.pass = &plain{w: c.w, page: 1}

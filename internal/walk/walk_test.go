@@ -20,7 +20,7 @@ func randomScenario(seed uint64) scenario {
 		seed:    seed,
 		n:       pick(rng, rng.IntN(12), rng.IntN(250), 100*rng.IntN(6), 250+rng.IntN(2500)),
 		order:   order(rng.IntN(int(orders))),
-		limit:   pick(rng, 100, 100, 100, 50, 7),
+		limit:   pick(rng, 100, 100, 100, 50, 10, 7),
 		changes: pick(rng, 0, 1, 2, 5, 20),
 		hidden:  rng.IntN(4) == 0,
 		bulk:    pick(rng, 0, 0, 0, 30, 250),
@@ -47,7 +47,7 @@ func TestNothingIsLostOrRepeated(t *testing.T) {
 			t.Logf("%+v: %v", s.scenario, err)
 		case err != nil || s.lost(got) > 0:
 			t.Errorf("%+v: %d lost, error %v", s.scenario, s.lost(got), err)
-		case s.order == messageLog && s.ties == 1 && !slices.IsSortedFunc(got, func(a, b int) int { return b - a }):
+		case s.order == messageLog && s.ties == 1 && !isNewestFirst(got):
 			t.Errorf("%+v: messages are not newest first", s.scenario)
 		}
 	}
@@ -55,6 +55,19 @@ func TestNothingIsLostOrRepeated(t *testing.T) {
 	if unstable > *seeds/100 {
 		t.Errorf("%d of %d walks gave up", unstable, *seeds)
 	}
+}
+
+func TestMessagesStayNewestFirstInPagesOfTen(t *testing.T) {
+	for seed := range uint64(100) {
+		s := newSim(scenario{seed: seed, n: 800, order: messageLog, limit: 10, changes: 2, bulk: 30})
+		if got, err := s.walk(New(s.config()), -1); err != nil || s.lost(got) > 0 || !isNewestFirst(got) {
+			t.Errorf("%+v: %d lost, in order: %t, error %v", s.scenario, s.lost(got), isNewestFirst(got), err)
+		}
+	}
+}
+
+func isNewestFirst(ids []int) bool {
+	return slices.IsSortedFunc(ids, func(a, b int) int { return b - a })
 }
 
 func TestThePlainLoopFailsTheSameScenarios(t *testing.T) {
