@@ -5,13 +5,8 @@ import (
 	"fmt"
 	"iter"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
-	"github.com/tidwall/gjson"
-
-	"github.com/qwetty-go/qwetty/internal/decode"
 	"github.com/qwetty-go/qwetty/internal/walk"
 )
 
@@ -20,7 +15,7 @@ import (
 // [ErrListUnstable]. Items created meanwhile may be left out.
 //
 // A list that stands still costs one request a page. One that changes is read
-// in overlapping pages, at up to three times that.
+// in overlapping pages, which usually costs under three times that.
 //
 // A Paginator is not safe for concurrent use.
 type Paginator[T any] struct {
@@ -29,13 +24,14 @@ type Paginator[T any] struct {
 	params ListParams
 	opts   []RequestOption
 
-	list string // what a checkpoint belongs to
-	walk *walk.Walk
-	err  error // a bad argument
+	list  string // what a checkpoint belongs to
+	walk  *walk.Walk
+	items itemReader
+	err   error // a bad argument
 }
 
 func newPaginator[T any](c *caller, rt route, params ListParams, opts []RequestOption) *Paginator[T] {
-	p := &Paginator[T]{caller: c, route: rt, params: params, opts: slices.Clone(opts)}
+	p := &Paginator[T]{caller: c, route: rt, params: params, opts: slices.Clone(opts), items: itemReader{sort: params.Sort}}
 	cfg := walk.Config{Limit: walk.MaxLimit, ByTime: params.Sort == "" || strings.HasSuffix(params.Sort, "At"), Log: rt.log}
 	if params.Limit > 0 {
 		cfg.Limit = params.Limit
@@ -102,7 +98,7 @@ func (p *Paginator[T]) step(ctx context.Context) ([]T, error) {
 	if err := p.caller.run(ctx, r); err != nil {
 		return nil, err
 	}
-	page.Items = walkItems(l.entries, want.Offset())
+	page.Items = p.items.read(l.entries, want.Offset())
 	page.Total, page.HasTotal = l.count("total")
 	fresh, err := p.walk.Got(page)
 	if err != nil {
@@ -153,36 +149,4 @@ func all[T any](ctx context.Context, start func() *Paginator[T]) iter.Seq2[T, er
 			}
 		}
 	}
-}
-
-// walkItems reads what the walk needs from the JSON, as T may not have it.
-func walkItems(entries []gjson.Result, offset int) []walk.Item {
-	items := make([]walk.Item, len(entries))
-	twins := map[string]int{}
-	for i, entry := range entries {
-		if entry.Type == gjson.Null {
-			items[i] = walk.NewHole(offset + i)
-			continue
-		}
-		var id, version string
-		var created, updated time.Time
-		entry.ForEach(func(key, value gjson.Result) bool {
-			switch key.Str {
-			case "id":
-				id, _ = decode.Text(value)
-			case "createdAt":
-				created, _ = decode.Time(value)
-			case "updatedAt":
-				updated, _ = decode.Time(value)
-				version = value.Raw
-			}
-			return true
-		})
-		if id == "" {
-			twins[entry.Raw]++
-			id = entry.Raw + strconv.Itoa(twins[entry.Raw])
-		}
-		items[i] = walk.NewItem(id, version, created, updated)
-	}
-	return items
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/qwetty-go/qwetty"
+	"github.com/qwetty-go/qwetty/internal/testkit"
 	"github.com/qwetty-go/qwetty/mock"
 )
 
@@ -208,6 +209,49 @@ func TestAChangingListOnTheMock(t *testing.T) {
 			must(t, err)
 			wantSet(t, slices.DeleteFunc(got, func(c qwetty.Chat) bool { return !slices.Contains(stable, c.ID) }), stable)
 		})
+	}
+}
+
+func TestUpdatingEachItemDoesNotUpsetAWalkInAFixedOrder(t *testing.T) {
+	for _, params := range []qwetty.ListParams{{Sort: "id"}, {Sort: "createdAt", Order: qwetty.OrderAsc}} {
+		srv, ids := withChats(t, 2000)
+		srv.Advance(time.Hour)
+		var got []qwetty.Chat
+		for chat, err := range srv.Client().Chats.All(t.Context(), params) {
+			must(t, err)
+			if got = append(got, chat); len(got) == 50 {
+				srv.Receive(ids[1000], "one that is still ahead")
+			}
+			srv.Receive(chat.ID, "as a send would")
+		}
+		if wantSet(t, got, ids); len(srv.Requests()) > 2*20 {
+			t.Errorf("%+v: %d requests", params, len(srv.Requests()))
+		}
+	}
+}
+
+func TestASortThatTheServerIgnoresLosesNothing(t *testing.T) {
+	srv, ids := withChats(t, 600)
+	c := srv.Client(qwetty.WithHTTPClient(&http.Client{Transport: testkit.Transport(func(r *http.Request) (*http.Response, error) {
+		switch len(srv.Requests()) {
+		case 1:
+			srv.Receive(ids[590], "Hi")
+			srv.AddChat(qwetty.Chat{ID: "new"})
+		case 6:
+			// An unread chat moves up, and a page of read ones buries it. They
+			// keep their order, so only their updatedAt shows that they moved.
+			for _, id := range slices.Concat(ids[:1], ids[480:]) {
+				srv.Receive(id, "Hi")
+			}
+			srv.DeleteChat(ids[1])
+			srv.AddChat(qwetty.Chat{ID: "newer"})
+		}
+		r.URL.RawQuery = strings.Replace(r.URL.RawQuery, "sort=id", "", 1)
+		return srv.Transport().RoundTrip(r)
+	})}))
+	got, err := collect(c.Chats.All(t.Context(), qwetty.ListParams{Sort: "id"}))
+	if err != nil || !slices.Contains(idsOf(got), ids[0]) {
+		t.Errorf("the chat that moved is not among the %d, error %v", len(got), err)
 	}
 }
 
