@@ -44,6 +44,21 @@ func TestSlowMeetsTheAttemptTimeoutOnTheMocksClock(t *testing.T) {
 	srv.AssertSent(t, mock.Sent{ChatID: chat.ID, MessageSendParams: hello})
 }
 
+func TestASlowReplyDoesNotSkipPastADeadline(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		srv := mock.New(t)
+		chat := srv.AddChat(qwetty.Chat{})
+		for delay, want := range map[time.Duration]error{time.Second: nil, 20 * time.Second: qwetty.ErrOutcomeUnknown} {
+			srv.Fail(mock.SendMessage, mock.Slow(delay))
+			ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
+			if _, err := srv.Client().Messages.Send(ctx, chat.ID, hello); !errors.Is(err, want) {
+				t.Errorf("a delay of %v: error %v", delay, err)
+			}
+			cancel()
+		}
+	})
+}
+
 func TestACancelledCallDoesNotMoveTheClock(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		srv := mock.New(t)

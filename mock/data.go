@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"reflect"
 
 	"github.com/qwetty-go/qwetty"
 )
@@ -41,15 +42,23 @@ func (s *Server) AddTemplate(t qwetty.Template) qwetty.Template {
 	return t
 }
 
-// AddChat stores a chat, and returns it as a client would read it. Where it has
-// a Contact but no ContactID, the contact is stored too, and likewise a Channel.
-// A chat without a channel is web chat, which has no 24 hours.
+// AddChat stores a chat, and returns it as a client would read it. Its Contact
+// and Channel are stored too, unless they hold nothing but an id. A chat without
+// a stored channel is web chat, which has no 24 hours.
 func (s *Server) AddChat(c qwetty.Chat) qwetty.Chat {
-	if c.Contact != nil && c.ContactID == "" {
-		c.ContactID = s.AddContact(*c.Contact).ID
+	if c.Contact != nil {
+		contact := *c.Contact
+		contact.ID = cmp.Or(contact.ID, c.ContactID)
+		if c.ContactID = contact.ID; contact.ID == "" || !reflect.DeepEqual(contact, qwetty.Contact{ID: contact.ID}) {
+			c.ContactID = s.AddContact(contact).ID
+		}
 	}
-	if c.Channel != nil && c.ChannelID == "" {
-		c.ChannelID = s.AddChannel(*c.Channel).ID
+	if c.Channel != nil {
+		channel := *c.Channel
+		channel.ID = cmp.Or(channel.ID, c.ChannelID)
+		if c.ChannelID = channel.ID; channel.ID == "" || !reflect.DeepEqual(channel, qwetty.Channel{ID: channel.ID}) {
+			c.ChannelID = s.AddChannel(channel).ID
+		}
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -17,7 +17,7 @@
 // The server and the clients that it configures share a clock. When all their
 // calls are waiting, the clock skips ahead, so the 42 s above take no real time.
 // Context deadlines stay real: a call does not begin a wait that is longer than
-// its context has left.
+// its context has left, and the clock does not skip a slow reply that is.
 package mock
 
 import (

@@ -204,6 +204,32 @@ func TestThe24Hours(t *testing.T) {
 	}
 }
 
+func TestAChatKeepsItsChannelHoweverItIsNamed(t *testing.T) {
+	srv := mock.New(t)
+	known := srv.AddChannel(qwetty.Channel{Type: qwetty.ChannelWhatsApp})
+	for i, chat := range []qwetty.Chat{
+		{ChannelID: known.ID},
+		{Channel: &qwetty.Channel{ID: known.ID}},
+		{ChannelID: "a", Channel: &qwetty.Channel{ID: "a", Type: qwetty.ChannelWhatsApp}},
+		{ChannelID: "b", Channel: &qwetty.Channel{Type: qwetty.ChannelWhatsApp}},
+	} {
+		chat.ContactID, chat.Contact = fmt.Sprint(i), &qwetty.Contact{Name: "Customer"}
+		chat = srv.AddChat(chat)
+		if err := send(t, srv, chat.ID, hello); !errors.Is(err, qwetty.ErrValidation) || chat.Contact == nil || chat.ContactID != fmt.Sprint(i) {
+			t.Errorf("%+v: error %v", chat, err)
+		}
+	}
+}
+
+func TestAReplacedEndpointKeepsItsFaults(t *testing.T) {
+	srv := mock.New(t)
+	srv.Handle("POST /chats/{chat}/messages", http.NotFoundHandler())
+	srv.Fail(mock.SendMessage, mock.Status(400))
+	if first, second := send(t, srv, "c", hello), send(t, srv, "c", hello); !errors.Is(first, qwetty.ErrValidation) || !errors.Is(second, qwetty.ErrNotFound) {
+		t.Errorf("errors %v and %v", first, second)
+	}
+}
+
 func TestFaultsInMemoryAndOnLoopback(t *testing.T) {
 	for _, loopback := range []bool{false, true} {
 		srv := mock.New(t)

@@ -46,8 +46,16 @@ func (s *Server) OnRequest(f func(Request)) {
 // Handle serves an endpoint that the SDK does not know, or replaces one that it
 // does. The pattern is an [http.ServeMux] pattern below the base URL, such as
 // "GET /channels/{id}". The key, the limit, the quota and faults still apply.
+// A replaced endpoint keeps its Op, but stores nothing: [Server.Sent] misses its sends.
 func (s *Server) Handle(pattern string, h http.Handler) {
-	s.custom.Handle(strings.Replace(pattern, basePath+"/", "/", 1), s.gate(OtherOp, h))
+	s.custom.HandleFunc(strings.Replace(pattern, basePath+"/", "/", 1), func(w http.ResponseWriter, r *http.Request) {
+		op := OtherOp
+		builtin, _ := s.builtin.Handler(r)
+		if g, ok := builtin.(gated); ok {
+			op = g.op
+		}
+		s.gate(op, h).ServeHTTP(w, r)
+	})
 }
 
 // ServeHTTP serves the API under /api/v1, for a listener of your own.
@@ -65,9 +73,15 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	})).ServeHTTP(w, r)
 }
 
+// A gated handler knows its endpoint.
+type gated struct {
+	op Op
+	http.HandlerFunc
+}
+
 // gate puts h behind all that applies to every endpoint.
-func (s *Server) gate(op Op, h http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+func (s *Server) gate(op Op, h http.Handler) gated {
+	return gated{op, func(w http.ResponseWriter, r *http.Request) {
 		body, err := io.ReadAll(io.LimitReader(r.Body, maxBodySize+1))
 		if err != nil {
 			panic(http.ErrAbortHandler) // the request never arrived whole
@@ -96,7 +110,7 @@ func (s *Server) gate(op Op, h http.Handler) http.Handler {
 		maps.Copy(w.Header(), held.Header())
 		w.WriteHeader(held.Code)
 		_, _ = held.Body.WriteTo(w) // the client may have gone
-	})
+	}}
 }
 
 func (s *Server) record(op Op, r *http.Request) (index int) {

@@ -35,7 +35,9 @@ type receiver struct {
 // [Server.Receive] and each send, and a status for each [Server.SetStatus].
 //
 // A delivery has finished when the call that caused it returns, and h may call
-// the server. A failed one is repeated only by [Server.Redeliver].
+// the server. So h runs on that caller's goroutine, and must not need a lock that
+// is held around a send. Deliveries go to the path "/": pass the handler, not a
+// mux. A failed one is repeated only by [Server.Redeliver].
 func (s *Server) SetWebhook(h http.Handler, secret string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -90,7 +90,7 @@ func (v *Virtual) update(change func()) {
 		next := v.alarms[0]
 		wait := next.due.Sub(v.now())
 		if wait > 0 {
-			if hold := v.holdSkip(); hold > 0 {
+			if hold := v.holdSkip(wait); hold > 0 {
 				v.timer = time.AfterFunc(min(wait, hold), func() { v.update(func() {}) })
 				return
 			}
@@ -101,8 +101,8 @@ func (v *Virtual) update(change func()) {
 	}
 }
 
-// holdSkip returns how long a skip must be put off, if nothing else happens.
-func (v *Virtual) holdSkip() time.Duration {
+// holdSkip returns how long a skip of d must be put off, if nothing else happens.
+func (v *Virtual) holdSkip(d time.Duration) time.Duration {
 	if !v.skip || v.running > 0 || len(v.parked) == 0 {
 		return Forever
 	}
@@ -112,6 +112,9 @@ func (v *Virtual) holdSkip() time.Duration {
 	for _, ctx := range v.parked {
 		if ctx.Err() != nil {
 			return Forever // that call is about to run
+		}
+		if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) <= d {
+			return Forever // deadlines are real, and this one would come first
 		}
 	}
 	return 0
