@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/qwetty-go/qwetty"
 )
@@ -22,6 +23,7 @@ type exporter struct {
 	client   *qwetty.Client
 	folder   *folder
 	progress *progress
+	skip     string // a chat whose messages are left out
 }
 
 func (e *exporter) run(ctx context.Context) error {
@@ -59,6 +61,13 @@ func isClosed(err error) bool {
 	return errors.Is(err, qwetty.ErrForbidden) || errors.Is(err, qwetty.ErrNotFound)
 }
 
+// isDeleted goes by Qwetty's documented words. Any other 404 may be a proxy's or
+// a wrong route's, and the messages are still there.
+func isDeleted(err error) bool {
+	var api *qwetty.APIError
+	return errors.Is(err, qwetty.ErrNotFound) && errors.As(err, &api) && strings.Contains(strings.ToLower(api.Message), "chat not found")
+}
+
 // count asks how long each list is, once in the life of a folder.
 func (e *exporter) count(ctx context.Context) error {
 	for _, name := range topLists {
@@ -67,7 +76,9 @@ func (e *exporter) count(ctx context.Context) error {
 			continue
 		}
 		p := qwetty.Paginate[struct{}](e.client, "/"+name, qwetty.ListParams{Limit: 1})
-		if _, err := p.Next(ctx); err != nil && !isClosed(err) {
+		if _, err := p.Next(ctx); isClosed(err) {
+			continue
+		} else if err != nil {
 			return err
 		}
 		_, list.Total = p.Progress()
@@ -121,11 +132,13 @@ func (e *exporter) copyMessages(ctx context.Context) error {
 	}
 	state := &e.folder.state
 	for state.ChatsDone < len(chatIDs) {
-		err := copyList(ctx, e, messages, e.client.Messages.Paginate(chatIDs[state.ChatsDone], qwetty.MessageListParams{}))
-		if errors.Is(err, qwetty.ErrNotFound) {
+		id := chatIDs[state.ChatsDone]
+		if id == e.skip {
+			state.ChatsGone++
+		} else if err := copyList(ctx, e, messages, e.client.Messages.Paginate(id, qwetty.MessageListParams{})); isDeleted(err) {
 			state.ChatsGone++
 		} else if err != nil {
-			return err
+			return fmt.Errorf("the messages of chat %q (-skip goes on without them): %w", id, err)
 		}
 		// The next commit saves this. Until then the checkpoint says that the chat is done.
 		list := state.Lists[messages]

@@ -2,7 +2,9 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -131,7 +133,7 @@ func TestSmallBudgetsOnAChangingShop(t *testing.T) {
 		s.AddContact(qwetty.Contact{ID: fmt.Sprint("late contact ", i)})
 		s.AddMessage(qwetty.Message{ID: fmt.Sprint("late message ", i), ChatID: s.want[chats][2]})
 	}
-	s.finish(t, "-budget", "1")
+	s.finish(t, "-budget", "2")
 }
 
 func TestTheQuota(t *testing.T) {
@@ -152,8 +154,41 @@ func TestADeletedChatAndAClosedListDoNotStopTheRest(t *testing.T) {
 	})
 	out, err := s.export(t)
 	wantError(t, err, "GET /templates: 403")
-	if !strings.Contains(out, "1 chats were gone") || len(read(t, s.dir, messages)) != len(s.want[messages])-3 {
+	if !strings.Contains(out, "were read: 1.") || len(read(t, s.dir, messages)) != len(s.want[messages])-3 {
 		t.Error(out)
+	}
+}
+
+func TestOnlyQwettysOwn404MeansThatAChatIsDeleted(t *testing.T) {
+	s := newShop(t)
+	s.Fail(mock.ListMessages, mock.Pass(), mock.Status(404))
+	_, err := s.export(t)
+	wantError(t, err, s.want[chats][4])
+	s.finish(t)
+}
+
+func TestAChatThatCannotBeReadCanBeSkipped(t *testing.T) {
+	s := newShop(t)
+	s.Handle("GET /chats/"+s.want[chats][1]+"/messages", http.NotFoundHandler())
+	_, err := s.export(t)
+	wantError(t, err, "-skip")
+	s.want[messages] = s.want[messages][3:]
+	s.finish(t, "-skip", s.want[chats][1])
+}
+
+func TestLinesAddedToAFinishedFileAreNotCutOff(t *testing.T) {
+	for _, name := range []string{contacts, messages} {
+		s := newShop(t)
+		s.finish(t)
+		path := filepath.Join(s.dir, name+".jsonl")
+		b, err := os.ReadFile(path)
+		if err := errors.Join(err, os.WriteFile(path, append(b, "{}\n"...), 0o600)); err != nil {
+			t.Fatal(err)
+		}
+		_, err = s.export(t)
+		if wantError(t, err, "has been changed"); len(read(t, s.dir, name)) != len(s.want[name])+1 {
+			t.Errorf("%s was cut", name)
+		}
 	}
 }
 

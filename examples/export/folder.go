@@ -27,7 +27,7 @@ func openFolder(dir, source string, newKey bool) (*folder, error) {
 	}
 	lock, err := lockFile(filepath.Join(dir, ".lock"))
 	if err != nil {
-		return nil, fmt.Errorf("another export seems to be running in %s: %w", dir, err)
+		return nil, fmt.Errorf("cannot lock %s (is another export running there?): %w", dir, err)
 	}
 	f := &folder{dir: dir, lock: lock, files: map[string]*os.File{}}
 	if err := f.open(source, newKey); err != nil {
@@ -67,10 +67,11 @@ func (f *folder) openFile(name string, ours bool) error {
 	if err != nil {
 		return err
 	}
-	if n != list.Size || sum.Sum32() != list.CRC {
+	extra, _ := file.Read(make([]byte, 1))
+	if n != list.Size || sum.Sum32() != list.CRC || extra > 0 && f.state.finished(name) {
 		return fmt.Errorf("%s has been changed since it was written; put it back, or choose another folder with -dir", file.Name())
 	}
-	if n, _ := file.Read(make([]byte, 1)); n > 0 && !ours {
+	if extra > 0 && !ours {
 		return fmt.Errorf("%s is there but %s is not, so it would be overwritten; choose another folder with -dir", file.Name(), stateFile)
 	}
 	return file.Truncate(list.Size)

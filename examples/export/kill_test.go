@@ -78,7 +78,7 @@ func TestCtrlC(t *testing.T) {
 	s.Fail(mock.ListMessages, mock.Pass(), mock.Slow(time.Hour))
 	out, err := s.stopAt(t, 10, func(p *os.Process) {
 		_, err := s.export(t)
-		wantError(t, err, "another export seems to be running")
+		wantError(t, err, "is another export running")
 		_ = p.Signal(os.Interrupt)
 	})
 	if err == nil || !strings.Contains(out, "interrupted. Run the same command") {

@@ -40,11 +40,17 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 	budget := flags.Int("budget", 0, "stop after this many `requests` (default: no limit)")
 	rate := flags.Int("rate", 60, "`requests` a minute; lower it if a service uses the same key")
 	newKey := flags.Bool("new-key", false, "go on with another key of the same organization")
+	skip := flags.String("skip", "", "go on without the messages of the chat with this `id`")
 	if err := flags.Parse(args); err != nil {
 		return err
 	}
-	if flags.NArg() > 0 || *budget < 0 || *rate < 1 {
-		return errors.New("it takes only flags, and their numbers must be positive; see -h")
+	switch {
+	case flags.NArg() > 0:
+		return errors.New("it takes only flags; see -h")
+	case *rate < 1:
+		return errors.New("-rate must be at least 1")
+	case *budget < 0 || *budget == 1:
+		return errors.New("-budget must be at least 2, as going on costs a request; 0 is no limit")
 	}
 
 	progress := &progress{out: out, rate: *rate}
@@ -71,7 +77,7 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 		return err
 	}
 	defer folder.close()
-	return advise((&exporter{client: client, folder: folder, progress: progress}).run(ctx))
+	return advise((&exporter{client: client, folder: folder, progress: progress, skip: *skip}).run(ctx))
 }
 
 // advise says what to do about the error that stopped an export.

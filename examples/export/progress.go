@@ -82,6 +82,6 @@ func (p *progress) summary(s *state, dir string) {
 	fmt.Fprintf(p.out, "%s has %d contacts, %d templates, %d chats and %d messages.\n",
 		dir, s.Lists[contacts].Items, s.Lists[templates].Items, s.Lists[chats].Items, s.Lists[messages].Items)
 	if s.ChatsGone > 0 {
-		fmt.Fprintf(p.out, "%d chats were gone (404) when their messages were read.\n", s.ChatsGone)
+		fmt.Fprintf(p.out, "Chats that were deleted or skipped before all their messages were read: %d.\n", s.ChatsGone)
 	}
 }

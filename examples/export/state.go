@@ -22,7 +22,7 @@ type state struct {
 	Source string           `json:"source"`
 	Lists  map[string]*list `json:"lists"`
 	// ChatsDone lines of the chats file have had their messages exported.
-	// ChatsGone of those had been deleted by then.
+	// ChatsGone of those had been deleted by then, or were skipped.
 	ChatsDone int `json:"chatsDone"`
 	ChatsGone int `json:"chatsGone"`
 }
@@ -64,6 +64,14 @@ func loadState(path string) (s state, found bool, err error) {
 		return s, true, fmt.Errorf("%s is not the state of an export", path)
 	}
 	return s, true, nil
+}
+
+// finished reports whether nothing more will be written to the list's file.
+func (s *state) finished(name string) bool {
+	if name == messages {
+		return s.Lists[chats].Done && s.ChatsDone == s.Lists[chats].Items
+	}
+	return s.Lists[name].Done
 }
 
 // write replaces the state file in one step.
