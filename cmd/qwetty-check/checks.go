@@ -111,7 +111,7 @@ func checkMeta(s *survey) (verdict, string) {
 func checkRoutes(s *survey) (verdict, string) {
 	var problems, untried []string
 	all := s.all()
-	for _, route := range []string{"/chats/{id}", "/contacts", "/contacts/{id}", "/templates", "/templates/{id}"} {
+	for _, route := range []string{"/chats/{id}", "/contacts", "/contacts/{id}", "/templates", "/templates/{id}", messagesRoute} {
 		switch i := slices.IndexFunc(all, func(p probe) bool { return p.route == route }); {
 		case i < 0:
 			untried = append(untried, route+" (no item to ask for)")
@@ -121,13 +121,11 @@ func checkRoutes(s *survey) (verdict, string) {
 			untried = append(untried, route+" ("+all[i].outcome()+")")
 		}
 	}
-	return judge(problems, len(untried) == 0, "all five routes answered", "with this key: "+strings.Join(untried, ", "))
+	return judge(problems, len(untried) == 0, "every route answered", "with this key: "+strings.Join(untried, ", "))
 }
 
 func checkQuota(s *survey) (verdict, string) {
-	var quota *qwetty.QuotaExceededError
-	met := slices.ContainsFunc(s.all(), func(p probe) bool { return errors.As(p.err, &quota) })
-	return judge(nil, met, "the quota ran out, and its 403 was recognised", "it needs a spent quota")
+	return judge(nil, s.metQuota(), "the quota ran out, and its 403 was recognised", "it needs a spent quota")
 }
 
 func checkErrors(s *survey) (verdict, string) {

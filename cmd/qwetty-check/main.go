@@ -40,7 +40,11 @@ func run(ctx context.Context, out io.Writer) (exitCode int) {
 		fmt.Fprintf(out, "  GET %-24s %s\n", p.route, p.outcome())
 	}
 	if len(s.answered()) == 0 {
-		fmt.Fprintln(out, "\nNothing could be read, so nothing was checked. Look at the key, its permissions and QWETTY_BASE_URL.")
+		advice := "Look at the key, its permissions and QWETTY_BASE_URL."
+		if s.metQuota() {
+			advice = "The monthly quota is spent, and its 403 was recognised."
+		}
+		fmt.Fprintln(out, "\nNothing could be read, so nothing was checked.", advice)
 		return 2
 	}
 

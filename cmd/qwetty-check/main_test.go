@@ -95,6 +95,11 @@ func TestReports(t *testing.T) {
 			prepare: func(s *mock.Server) { s.Handle("GET /templates", http.NotFoundHandler()) }, code: 1,
 			want: []string{"reads: contradicted", "/templates gave 404"},
 		},
+		"no route for messages": {
+			prepare: func(s *mock.Server) { s.Handle("GET /chats/{id}/messages", http.NotFoundHandler()) }, code: 1,
+			want: []string{"/chats/{id}/messages gave 404"},
+		},
+		"no quota left": {prepare: func(s *mock.Server) { s.SetQuota(0) }, code: 2, want: []string{"quota is spent"}},
 		"a key without a permission": {
 			opts: []mock.Option{mock.WithPermissions(mock.ReadChats, mock.AccessTemplates)},
 			want: []string{"reads: not checkable", "/contacts (403 Forbidden)"},

@@ -94,6 +94,11 @@ func (s *survey) answered() []probe {
 	return slices.DeleteFunc(slices.Concat(s.lists, s.gets), func(p probe) bool { return !p.ok() })
 }
 
+func (s *survey) metQuota() bool {
+	var quota *qwetty.QuotaExceededError
+	return slices.ContainsFunc(s.all(), func(p probe) bool { return errors.As(p.err, &quota) })
+}
+
 // items returns those of every list with this route.
 func (s *survey) items(route string) (items []gjson.Result) {
 	for _, l := range s.lists {
