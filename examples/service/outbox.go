@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"log/slog"
 	"sync"
 	"time"
@@ -13,7 +14,7 @@ import (
 
 const (
 	workers    = 4
-	queueSize  = 10_000
+	queueSize  = 2500 // for each worker
 	retryPause = time.Minute
 	quotaPause = time.Hour
 )
@@ -35,7 +36,7 @@ const (
 	failed  outcome = "failed"  // surely not sent; the job may be added again
 )
 
-// An outbox sends each job at most once.
+// An outbox sends each job at most once, and those of one chat in order.
 //
 // Its ledger is a map, to keep the example small. In production make it a table
 // with a unique key, and store "unknown" before each send, so that a crash in
@@ -43,7 +44,7 @@ const (
 type outbox struct {
 	client *qwetty.Client
 	log    *slog.Logger
-	queue  chan job
+	queues [workers]chan job
 	abort  context.CancelFunc
 	done   sync.WaitGroup
 
@@ -55,10 +56,11 @@ type outbox struct {
 func newOutbox(client *qwetty.Client, log *slog.Logger) *outbox {
 	// Not the signal's context: cancelling a send leaves its outcome unknown.
 	ctx, abort := context.WithCancel(context.Background())
-	o := &outbox{client: client, log: log, queue: make(chan job, queueSize), abort: abort, ledger: map[string]outcome{}}
-	for range workers {
+	o := &outbox{client: client, log: log, abort: abort, ledger: map[string]outcome{}}
+	for i := range workers {
+		o.queues[i] = make(chan job, queueSize)
 		o.done.Go(func() {
-			for j := range o.queue {
+			for j := range o.queues[i] {
 				o.record(j, o.deliver(ctx, j))
 			}
 		})
@@ -70,14 +72,16 @@ func newOutbox(client *qwetty.Client, log *slog.Logger) *outbox {
 func (o *outbox) add(j job) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	// A chat keeps to one worker, or "delivered" could overtake "shipped".
+	queue := o.queues[crc32.ChecksumIEEE([]byte(j.chatID))%workers]
 	switch before, known := o.ledger[j.key]; {
 	case known && before != failed:
 		return nil
-	case o.closed || len(o.queue) == cap(o.queue):
+	case o.closed || len(queue) == cap(queue):
 		return errors.New("the outbox takes no more; try again later")
 	}
 	o.ledger[j.key] = pending
-	o.queue <- j
+	queue <- j
 	return nil
 }
 
@@ -125,7 +129,9 @@ func (o *outbox) close(ctx context.Context) error {
 	o.mu.Lock()
 	if !o.closed {
 		o.closed = true
-		close(o.queue)
+		for _, queue := range o.queues {
+			close(queue)
+		}
 	}
 	o.mu.Unlock()
 	defer o.abort()

@@ -24,6 +24,7 @@ const (
 // A shop decides what to tell customers. Its outbox does the sending.
 type shop struct {
 	client     *qwetty.Client
+	log        *slog.Logger
 	templateID string
 	outbox     *outbox
 	webhook    *webhook.Handler
@@ -32,13 +33,13 @@ type shop struct {
 func newShop(ctx context.Context, client *qwetty.Client, secret string, log *slog.Logger) (*shop, error) {
 	h, err := webhook.NewHandler(secret, webhook.WithLogger(log))
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("QWETTY_WEBHOOK_SECRET: %w", err)
 	}
 	templateID, err := findTemplate(ctx, client, orderTemplate)
 	if err != nil {
 		return nil, err
 	}
-	s := &shop{client: client, templateID: templateID, outbox: newOutbox(client, log), webhook: h}
+	s := &shop{client: client, log: log, templateID: templateID, outbox: newOutbox(client, log), webhook: h}
 	h.OnMessage(s.onMessage)
 	return s, nil
 }
@@ -54,8 +55,12 @@ func findTemplate(ctx context.Context, client *qwetty.Client, name string) (id s
 
 // onMessage only queues the answer: a send may wait longer than a callback can.
 func (s *shop) onMessage(_ context.Context, e webhook.MessageEvent) error {
-	if e.Message.Direction() != qwetty.DirectionInbound {
+	switch e.Message.Direction() {
+	case qwetty.DirectionOutbound:
 		return nil // or the shop would answer itself
+	case qwetty.DirectionUnknown:
+		s.log.Warn("not answering a message that may be our own", "message", e.Message.ID)
+		return nil
 	}
 	return s.outbox.add(job{
 		key:    "answer " + e.Message.ID,

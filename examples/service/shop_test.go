@@ -119,6 +119,16 @@ func TestAnOrderOutlastsAnOutage(t *testing.T) {
 	})
 }
 
+func TestACustomersMessagesKeepTheirOrder(t *testing.T) {
+	test(t, func(t *testing.T, f *fixture) {
+		f.Fail(mock.SendMessage, mock.Unavailable(10*time.Second))
+		f.ship(t, "1")
+		f.ship(t, "2")
+		time.Sleep(time.Minute)
+		f.AssertSent(t, f.text("Your order 1 is shipped."), f.text("Your order 2 is shipped."))
+	})
+}
+
 func TestACustomerIsAnsweredOnceAndTheShopNever(t *testing.T) {
 	test(t, func(t *testing.T, f *fixture) {
 		f.Receive(f.chatID, "Hello?")
