@@ -35,9 +35,12 @@ func (t *trail) splice(at int, items []Item) {
 // anchor reports whether items overlap the trail, and where they first do. It
 // takes need unchanged items, none of them need places or more out of order.
 // That allows for short runs of ties, but not for items that moved.
+//
+// If any are out of order, it takes twice as many. Fewer could all lie in one
+// shuffled run, which can hide an item from both pages.
 func (t *trail) anchor(items []Item, need int) (at int, ok bool) {
 	at = len(t.stamps)
-	matches, furthest := 0, 0
+	matches, furthest, enough := 0, 0, need
 	for _, it := range items {
 		i, found := t.index[it.stamp]
 		if !found {
@@ -46,9 +49,12 @@ func (t *trail) anchor(items []Item, need int) (at int, ok bool) {
 		if furthest-i >= need {
 			return 0, false
 		}
+		if i < furthest {
+			enough = 2 * need
+		}
 		matches, at, furthest = matches+1, min(at, i), max(furthest, i)
 	}
-	return at, matches >= need
+	return at, matches >= enough
 }
 
 // ends returns the first and last MaxLimit stamps.

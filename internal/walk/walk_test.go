@@ -222,6 +222,22 @@ func TestAServerThatIgnoresTheLimitLosesNothingToAChange(t *testing.T) {
 	}
 }
 
+// A run of ties that is a little longer than the overlap can hold all of it,
+// and hide one of its items on both pages.
+func TestOneShuffledRunAcrossAPageBoundaryLosesNothing(t *testing.T) {
+	for seed := range uint64(600) {
+		s := newSim(scenario{seed: seed, n: 150, noTotal: true, cap: 50})
+		s.ties = 2 // shuffle, though only this run is tied
+		run := s.rows[80+s.rng.IntN(10):][:13]
+		for i := range run {
+			run[i].key = run[0].key
+		}
+		if got, err := s.walk(New(s.config()), -1); err == nil && s.lost(got) > 0 {
+			t.Errorf("%+v: %d lost", s.scenario, s.lost(got))
+		}
+	}
+}
+
 func TestLongShuffledTiesEndWithAdvice(t *testing.T) {
 	s := newSim(scenario{n: 2000, ties: 400})
 	_, err := s.walk(New(s.config()), -1)
