@@ -137,8 +137,10 @@ func (e *exporter) copyMessages(ctx context.Context) error {
 			state.ChatsGone++
 		} else if err := copyList(ctx, e, messages, e.client.Messages.Paginate(id, qwetty.MessageListParams{})); isDeleted(err) {
 			state.ChatsGone++
-		} else if err != nil {
+		} else if isClosed(err) {
 			return fmt.Errorf("the messages of chat %q (-skip goes on without them): %w", id, err)
+		} else if err != nil {
+			return fmt.Errorf("the messages of chat %q: %w", id, err)
 		}
 		// The next commit saves this. Until then the checkpoint says that the chat is done.
 		list := state.Lists[messages]
