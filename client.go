@@ -69,15 +69,7 @@ func (c *Client) Do(ctx context.Context, method, path string, body, out any, opt
 	if v := reflect.ValueOf(out); out != nil && (v.Kind() != reflect.Pointer || v.IsNil()) {
 		return invalidf("out must be nil or a pointer that is not nil, got %T", out)
 	}
-	r, err := c.caller.newRequest(freeRoute(strings.ToUpper(method), path), nil, opts)
-	if err != nil {
-		return err
-	}
-	if err := r.setBody(body); err != nil {
-		return err
-	}
-	r.decode = func(rep *reply) error { return rep.into(out) }
-	return c.caller.run(ctx, r)
+	return c.caller.fetchInto(ctx, freeRoute(strings.ToUpper(method), path), body, out, opts)
 }
 
 // Paginate walks any list endpoint, such as "/channels". Items are told apart

@@ -86,18 +86,23 @@ func (c *caller) run(ctx context.Context, r *request) error {
 	return err
 }
 
-// fetch calls an endpoint that returns one object.
-func fetch[T any](ctx context.Context, c *caller, rt route, body any, opts []RequestOption) (*T, error) {
+// fetchInto calls an endpoint, and decodes its data into out.
+func (c *caller) fetchInto(ctx context.Context, rt route, body, out any, opts []RequestOption) error {
 	r, err := c.newRequest(rt, nil, opts)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if err := r.setBody(body); err != nil {
-		return nil, err
+		return err
 	}
-	out := new(T)
 	r.decode = func(rep *reply) error { return rep.into(out) }
-	if err := c.run(ctx, r); err != nil {
+	return c.run(ctx, r)
+}
+
+// fetch calls an endpoint that returns one object.
+func fetch[T any](ctx context.Context, c *caller, rt route, body any, opts []RequestOption) (*T, error) {
+	out := new(T)
+	if err := c.fetchInto(ctx, rt, body, out, opts); err != nil {
 		return nil, err
 	}
 	return out, nil
