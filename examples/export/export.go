@@ -98,6 +98,9 @@ func copyList[T any](ctx context.Context, e *exporter, name string, p *qwetty.Pa
 			return err
 		}
 	}
+	if !p.More() {
+		return nil // finished in an earlier run
+	}
 	// A resumed walk may repeat items, so those that are written are skipped.
 	written, err := e.folder.ids(name)
 	if err != nil {
@@ -133,13 +136,16 @@ func (e *exporter) copyMessages(ctx context.Context) error {
 	state := &e.folder.state
 	for state.ChatsDone < len(chatIDs) {
 		id := chatIDs[state.ChatsDone]
-		if id == e.skip {
+		var err error
+		if id != e.skip {
+			err = copyList(ctx, e, messages, e.client.Messages.Paginate(id, qwetty.MessageListParams{}))
+		}
+		switch {
+		case id == e.skip, isDeleted(err):
 			state.ChatsGone++
-		} else if err := copyList(ctx, e, messages, e.client.Messages.Paginate(id, qwetty.MessageListParams{})); isDeleted(err) {
-			state.ChatsGone++
-		} else if isClosed(err) {
+		case isClosed(err):
 			return fmt.Errorf("the messages of chat %q (-skip goes on without them): %w", id, err)
-		} else if err != nil {
+		case err != nil:
 			return fmt.Errorf("the messages of chat %q: %w", id, err)
 		}
 		// The next commit saves this. Until then the checkpoint says that the chat is done.
