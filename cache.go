@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/qwetty-go/qwetty/internal/clock"
+	"github.com/qwetty-go/qwetty/internal/wire"
 )
 
 const (
@@ -60,7 +61,7 @@ func (c *cache) do(ctx context.Context, r *request) (*reply, error) {
 		case e.err != nil:
 			return e.reply, e.err
 		case e.reply != nil:
-			own := &reply{status: e.reply.status, header: e.reply.header, body: e.reply.body}
+			own := &reply{status: e.reply.status, header: e.reply.header, body: e.reply.body, decoder: wire.Decoder{Models: models}}
 			return own, r.decode(own)
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/qwetty-go/qwetty/internal/decode"
+	"github.com/qwetty-go/qwetty/internal/wire"
 )
 
 // A failure is a failed attempt, with all that the retry stage needs to know.
@@ -77,7 +77,7 @@ var (
 )
 
 func isQuota(rep *reply, message string) bool {
-	_, fromQwetty := decode.Object(rep.body) // a firewall answers in HTML
+	_, fromQwetty := wire.Object(rep.body) // a firewall answers in HTML
 	return fromQwetty && quotaWords.MatchString(message) && !permissionWords.MatchString(message)
 }
 

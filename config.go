@@ -12,11 +12,21 @@ import (
 	"unicode"
 
 	"github.com/qwetty-go/qwetty/internal/clock"
-	"github.com/qwetty-go/qwetty/internal/pace"
+	"github.com/qwetty-go/qwetty/internal/mocklink"
+	"github.com/qwetty-go/qwetty/internal/throttle"
 )
 
 // DefaultBaseURL is the address of Qwetty's API.
 const DefaultBaseURL = "https://api.qwetty.com/api/v1"
+
+func init() {
+	mocklink.WithClock = func(clk clock.Clock) any {
+		return clientOption(func(c *config) error {
+			c.clock = clk
+			return nil
+		})
+	}
+}
 
 // A secret is a closure, so that no printing of a struct can show it.
 type secret func() string
@@ -27,7 +37,7 @@ type config struct {
 	key        secret
 	baseURL    string
 	httpClient *http.Client
-	rate       pace.Rate
+	rate       throttle.Rate
 	limiter    Limiter
 	budget     int // negative for none
 	cacheTTL   time.Duration
@@ -41,7 +51,7 @@ func newConfig(opts []Option) (*config, error) {
 		settings: settings{policy: defaultPolicy},
 		key:      func() string { return os.Getenv("QWETTY_API_KEY") },
 		baseURL:  cmp.Or(os.Getenv("QWETTY_BASE_URL"), DefaultBaseURL),
-		rate:     pace.Rate{N: 60, Per: time.Minute},
+		rate:     throttle.Rate{N: 60, Per: time.Minute},
 		budget:   -1,
 		logger:   slog.New(slog.DiscardHandler),
 		clock:    clock.Real{},
@@ -53,9 +63,6 @@ func newConfig(opts []Option) (*config, error) {
 		if err := opt.applyClient(c); err != nil {
 			return nil, err
 		}
-		if carrier, ok := opt.(clock.Carrier); ok {
-			c.clock = carrier.Clock()
-		}
 	}
 	if c.response != nil {
 		return nil, invalidf("WithResponse belongs on a call, not on the client")
@@ -65,7 +72,7 @@ func newConfig(opts []Option) (*config, error) {
 		return nil, err
 	}
 	c.key = func() string { return key }
-	c.baseURL, err = cleanBaseURL(c.baseURL)
+	c.baseURL, err = cleanBaseURL(c.baseURL, key == mocklink.APIKey)
 	return c, err
 }
 
@@ -94,14 +101,14 @@ func cleanKey(key string) (string, error) {
 
 // cleanBaseURL never quotes the URL: it may hold a password, or be the key in
 // the wrong variable.
-func cleanBaseURL(text string) (string, error) {
+func cleanBaseURL(text string, keyIsPublic bool) (string, error) {
 	u, err := url.Parse(unpaste(text))
 	switch {
 	case err != nil || u.Hostname() == "" || u.Scheme != "https" && u.Scheme != "http":
 		return "", invalidf("the base URL must look like %s", DefaultBaseURL)
 	case u.User != nil || u.RawQuery != "" || u.ForceQuery || u.Fragment != "":
 		return "", invalidf("the base URL must have no user, query or fragment")
-	case u.Scheme == "http" && !isLoopback(u.Hostname()):
+	case u.Scheme == "http" && !isLoopback(u.Hostname()) && !keyIsPublic:
 		return "", invalidf("the base URL must use https: plain http would expose the key, and is for loopback only")
 	}
 	return strings.TrimRight(u.String(), "/"), nil

@@ -54,10 +54,10 @@ func TestTolerance(t *testing.T) {
 	wantDecoded(t, `{"id":"1","name":null,"createdAt":null,"contact":null}`, qwetty.Chat{ID: "1"})
 	wantDecoded(t, `[null,{"id":"1"},null]`, []qwetty.Chat{{ID: "1"}})
 	wantDecoded(t, `[{"id":"1"}]`, []*qwetty.Chat{{ID: "1"}})
-	wantDecoded(t, `{"type":"STICKER","mood":{"a": 1},"extra":2}`, qwetty.Message{Type: "STICKER", Extra: extra{"mood": []byte(`{"a": 1}`), "extra": []byte("2")}})
+	wantDecoded(t, `{"id":"1","type":"STICKER","mood":{"a": 1},"extra":2}`, qwetty.Message{ID: "1", Type: "STICKER", Extra: extra{"mood": []byte(`{"a": 1}`), "extra": []byte("2")}})
 	wantDecoded(t, `{"id":12345678901234567890123,"phone":6281234567890}`, qwetty.Contact{ID: "12345678901234567890123", Phone: "6281234567890"})
 	wantDecoded(t, `{"id":"1","name":{"first":"A"},"contact":"c1"}`, qwetty.Chat{ID: "1", Extra: extra{"name": []byte(`{"first":"A"}`), "contact": []byte(`"c1"`)}})
-	wantDecoded(t, `{"text":"\ud83d\ude00 \ud83d\u00e9 \ud83d"}`, qwetty.Message{Text: "😀 \ufffdé \ufffd"})
+	wantDecoded(t, `{"id":"1","text":"\ud83d\ude00 \ud83d\u00e9 \ud83d"}`, qwetty.Message{ID: "1", Text: "😀 \ufffdé \ufffd"})
 }
 
 func TestTimes(t *testing.T) {
@@ -67,10 +67,10 @@ func TestTimes(t *testing.T) {
 		`1800000000250`: instant.Add(250 * ms), `1800000000.25`: instant.Add(250 * ms),
 		`"2027-01-15 15:00:00+07"`: instant, `"2027-01-15T15:00:00+0700"`: instant,
 	} {
-		wantDecoded(t, `{"createdAt":`+literal+`}`, qwetty.Chat{CreatedAt: want})
+		wantDecoded(t, `{"id":"1","createdAt":`+literal+`}`, qwetty.Chat{ID: "1", CreatedAt: want})
 	}
 	for _, literal := range []string{`"2027-01-15T08:00:00"`, `"2027-01-15"`, `20270115`, `20270115080000`, `true`, `-1`} {
-		wantDecoded(t, `{"createdAt":`+literal+`}`, qwetty.Chat{Extra: extra{"createdAt": []byte(literal)}})
+		wantDecoded(t, `{"id":"1","createdAt":`+literal+`}`, qwetty.Chat{ID: "1", Extra: extra{"createdAt": []byte(literal)}})
 	}
 }
 
@@ -114,10 +114,14 @@ func TestDirection(t *testing.T) {
 		want qwetty.Direction
 	}{
 		{qwetty.Message{ReceivedAt: now}, qwetty.DirectionInbound},
-		{qwetty.Message{SendAt: now}, qwetty.DirectionOutbound},
+		{qwetty.Message{SendAt: now, ReceivedAt: now}, qwetty.DirectionInbound},
+		{qwetty.Message{Extra: extra{"receivedAt": []byte(`"today"`)}}, qwetty.DirectionInbound},
+		{qwetty.Message{SenderID: "u"}, qwetty.DirectionOutbound},
+		{qwetty.Message{SenderID: "u", ReceivedAt: now}, qwetty.DirectionOutbound},
+		{qwetty.Message{SenderID: "u", SendAt: now, ReceivedAt: now}, qwetty.DirectionOutbound},
+		{qwetty.Message{ReceivedAt: now, Extra: extra{"senderId": []byte(`{"id":1}`)}}, qwetty.DirectionOutbound},
+		{qwetty.Message{SendAt: now}, qwetty.DirectionUnknown},
 		{qwetty.Message{}, qwetty.DirectionUnknown},
-		{qwetty.Message{SendAt: now, ReceivedAt: now}, qwetty.DirectionUnknown},
-		{qwetty.Message{ReceivedAt: now, Extra: extra{"sendAt": []byte(`"today"`)}}, qwetty.DirectionUnknown},
 	} {
 		if got := c.m.Direction(); got != c.want {
 			t.Errorf("%+v is %s", c.m, got)

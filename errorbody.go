@@ -9,7 +9,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/qwetty-go/qwetty/internal/decode"
+	"github.com/qwetty-go/qwetty/internal/wire"
 )
 
 const (
@@ -23,7 +23,7 @@ const (
 func readAPIError(rep *reply, redact func(string) string) *APIError {
 	e := &APIError{StatusCode: rep.status, Body: []byte(redact(rep.body))}
 	var message string
-	if body, ok := decode.Object(rep.body); ok {
+	if body, ok := wire.Object(rep.body); ok {
 		message = cmp.Or(
 			strings.Join(texts(body.Get("message")), "; "),
 			strings.Join(texts(body.Get("error")), "; "),
@@ -66,7 +66,7 @@ func texts(v gjson.Result) []string {
 		if item.IsObject() {
 			item = item.Get("message")
 		}
-		if text, _ := decode.Text(item); text != "" {
+		if text, _ := wire.Text(item); text != "" {
 			found = append(found, text)
 		}
 		return true

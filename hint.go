@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/qwetty-go/qwetty/internal/decode"
+	"github.com/qwetty-go/qwetty/internal/wire"
 )
 
 // maxHint stands for any longer hint, and leaves sums room not to overflow.
@@ -17,8 +17,8 @@ func readHint(rep *reply, now time.Time) time.Duration {
 	if d, _ := retryAfterHeader(rep, now); d > 0 {
 		return d
 	}
-	body, _ := decode.Object(rep.body)
-	text, _ := decode.Text(body.Get("retryAfter"))
+	body, _ := wire.Object(rep.body)
+	text, _ := wire.Text(body.Get("retryAfter"))
 	if d, _ := parseSeconds(text); d > 0 {
 		return d
 	}
@@ -42,7 +42,7 @@ func retryAfterHeader(rep *reply, now time.Time) (time.Duration, bool) {
 // proxies send it, the time that is left.
 func readReset(rep *reply, now time.Time) time.Time {
 	text := rep.header.Get("X-RateLimit-Reset")
-	if t, ok := decode.Unix(text); ok {
+	if t, ok := wire.Unix(text); ok {
 		return t
 	}
 	left, _ := parseSeconds(text)

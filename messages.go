@@ -77,18 +77,17 @@ const (
 	DirectionUnknown  Direction = "unknown"
 )
 
-// Direction infers who wrote m: an inbound message is assumed to have ReceivedAt
-// and no SendAt, and an outbound one the reverse. A bot that answers only
-// [DirectionInbound] never answers itself.
+// Direction infers who wrote m. A message with a SenderID is outbound, because
+// only members of the organization have one. Without it, a message that has
+// ReceivedAt is inbound. A bot that answers only [DirectionInbound] never
+// answers itself.
 func (m Message) Direction() Direction {
-	// A time that could not be read is still a time that was set.
-	received := !m.ReceivedAt.IsZero() || m.Extra["receivedAt"] != nil
-	sent := !m.SendAt.IsZero() || m.Extra["sendAt"] != nil
+	// A value that could not be read is in Extra, and still counts as set.
 	switch {
-	case received && !sent:
-		return DirectionInbound
-	case sent && !received:
+	case m.SenderID != "" || m.Extra["senderId"] != nil:
 		return DirectionOutbound
+	case !m.ReceivedAt.IsZero() || m.Extra["receivedAt"] != nil:
+		return DirectionInbound
 	default:
 		return DirectionUnknown
 	}

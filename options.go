@@ -5,7 +5,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/qwetty-go/qwetty/internal/pace"
+	"github.com/qwetty-go/qwetty/internal/throttle"
 )
 
 // An Option configures a [Client]. Every [RequestOption] is one too. Where two
@@ -49,7 +49,7 @@ func WithHTTPClient(hc *http.Client) Option {
 // is Qwetty's 60 a minute.
 func WithRateLimit(n int, per time.Duration) Option {
 	return clientOption(func(c *config) error {
-		c.rate, c.limiter = pace.Rate{N: n, Per: per}, nil
+		c.rate, c.limiter = throttle.Rate{N: n, Per: per}, nil
 		return require(n > 0 && per > 0, "a rate limit needs a positive count and period")
 	})
 }
@@ -57,7 +57,7 @@ func WithRateLimit(n int, per time.Duration) Option {
 // WithoutRateLimit turns the pacing off. A 429 still pauses every caller.
 func WithoutRateLimit() Option {
 	return clientOption(func(c *config) error {
-		c.rate, c.limiter = pace.Rate{Per: time.Minute}, nil
+		c.rate, c.limiter = throttle.Rate{Per: time.Minute}, nil
 		return nil
 	})
 }

@@ -10,8 +10,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/qwetty-go/qwetty/internal/decode"
 	"github.com/qwetty-go/qwetty/internal/walk"
+	"github.com/qwetty-go/qwetty/internal/wire"
 )
 
 // Order is the direction of a sort.
@@ -104,7 +104,7 @@ type listing[T any] struct {
 	meta    gjson.Result
 }
 
-func (l listing[T]) count(name string) (int, bool) { return decode.Count(l.meta.Get(name)) }
+func (l listing[T]) count(name string) (int, bool) { return wire.Count(l.meta.Get(name)) }
 
 func readListing[T any](rep *reply) (listing[T], error) {
 	e, err := rep.envelope()

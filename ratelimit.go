@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/qwetty-go/qwetty/internal/pace"
+	"github.com/qwetty-go/qwetty/internal/throttle"
 )
 
 // A Limiter counts the requests made with one key. Clients that share it
@@ -63,14 +63,14 @@ type SlotOutcome struct {
 // NewLimiter returns a limit of n requests in any span of per, for clients in
 // this process to share. NewClient refuses it unless both are positive.
 func NewLimiter(n int, per time.Duration) Limiter {
-	return &memoryLimiter{rate: pace.Rate{N: n, Per: per}}
+	return &memoryLimiter{rate: throttle.Rate{N: n, Per: per}}
 }
 
 type memoryLimiter struct {
-	rate pace.Rate
+	rate throttle.Rate
 
 	mu    sync.Mutex
-	state pace.State
+	state throttle.State
 }
 
 func (l *memoryLimiter) Rate() (int, time.Duration) { return l.rate.N, l.rate.Per }
@@ -87,13 +87,13 @@ func (l *memoryLimiter) Done(_ context.Context, o SlotOutcome) error {
 func (l *memoryLimiter) take(r SlotRequest) SlotGrant {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return SlotGrant(l.state.Take(l.rate, pace.Request(r)))
+	return SlotGrant(l.state.Take(l.rate, throttle.Request(r)))
 }
 
 func (l *memoryLimiter) done(o SlotOutcome) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.state.Done(l.rate, pace.Outcome(o))
+	l.state.Done(l.rate, throttle.Outcome(o))
 }
 
 func (l *memoryLimiter) turnIn(now time.Time, ahead int) time.Duration {

@@ -3,11 +3,12 @@ package qwetty
 import (
 	"errors"
 	"net/http"
+	"reflect"
 	"time"
 
 	"github.com/tidwall/gjson"
 
-	"github.com/qwetty-go/qwetty/internal/decode"
+	"github.com/qwetty-go/qwetty/internal/wire"
 )
 
 // Response is the last HTTP reply of a call. See [WithResponse].
@@ -20,13 +21,15 @@ type Response struct {
 	Attempts int
 }
 
+var models = wire.NewModels(reflect.TypeFor[Channel](), reflect.TypeFor[Chat](), reflect.TypeFor[Contact](), reflect.TypeFor[Message](), reflect.TypeFor[Template]())
+
 // A reply is an HTTP response that has been read.
 type reply struct {
 	status int
 	header http.Header
 	body   string
 
-	decoder decode.Decoder
+	decoder wire.Decoder
 }
 
 func (rep *reply) ok() bool { return rep.status >= 200 && rep.status < 300 }
@@ -53,7 +56,7 @@ var errNoData = errors.New("it has no data")
 
 func (rep *reply) envelope() (envelope, error) {
 	var e envelope
-	body, ok := decode.Object(rep.body)
+	body, ok := wire.Object(rep.body)
 	switch {
 	case rep.body == "":
 		return e, errors.New("it is empty")

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/qwetty-go/qwetty/internal/clock"
-	"github.com/qwetty-go/qwetty/internal/pace"
+	"github.com/qwetty-go/qwetty/internal/throttle"
 )
 
 // A retrier repeats failed attempts where that is safe, and returns a *callError.
@@ -57,7 +57,7 @@ func (s *retrier) wait(ctx context.Context, r *request, f *failure) error {
 	}
 	w := Wait{Reason: WaitBackoff, Duration: backoff(r.backoffBase, r.backoffMax, r.attempts), Err: f.cause}
 	if f.hint > 0 {
-		w.Reason, w.Duration = WaitRetryAfter, f.hint+jitter(pace.Margin(f.hint))
+		w.Reason, w.Duration = WaitRetryAfter, f.hint+jitter(throttle.Margin(f.hint))
 	}
 	if outlasts(ctx, w.Duration) {
 		return fmt.Errorf("a wait of %v would pass the context's deadline", w.Duration.Round(time.Millisecond))

@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"github.com/go-resty/resty/v2"
+
+	"github.com/qwetty-go/qwetty/internal/wire"
 )
 
 // maxReplySize bounds a body after unpacking.
@@ -120,7 +122,7 @@ func (s *sender) roundTrip(ctx context.Context, r *request) (*reply, error) {
 	raw := resp.RawResponse
 	defer raw.Body.Close()
 	body, err := readBody(raw.Body)
-	return &reply{status: raw.StatusCode, header: raw.Header, body: body}, err
+	return &reply{status: raw.StatusCode, header: raw.Header, body: body, decoder: wire.Decoder{Models: models}}, err
 }
 
 // buffers are reused for reading, unless a reply has made one large.

@@ -8,8 +8,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/qwetty-go/qwetty/internal/decode"
 	"github.com/qwetty-go/qwetty/internal/walk"
+	"github.com/qwetty-go/qwetty/internal/wire"
 )
 
 // marks is what a walk needs of an item. It is read from the JSON, as the
@@ -23,11 +23,11 @@ func readMarks(entry gjson.Result) (m marks) {
 	entry.ForEach(func(key, value gjson.Result) bool {
 		switch key.Str {
 		case "id":
-			m.id, _ = decode.Text(value)
+			m.id, _ = wire.Text(value)
 		case "createdAt":
-			m.created, _ = decode.Time(value)
+			m.created, _ = wire.Time(value)
 		case "updatedAt":
-			m.updated, _ = decode.Time(value)
+			m.updated, _ = wire.Time(value)
 			m.version = value.Raw
 		}
 		return true

@@ -29,10 +29,11 @@ import (
 
 	"github.com/qwetty-go/qwetty"
 	"github.com/qwetty-go/qwetty/internal/clock"
+	"github.com/qwetty-go/qwetty/internal/mocklink"
 )
 
 const (
-	apiKey   = "qwetty-mock-key"
+	apiKey   = mocklink.APIKey
 	basePath = "/api/v1"
 	// memoryURL cannot be reached, should a test replace the transport.
 	memoryURL = "https://qwetty-mock.invalid" + basePath
@@ -113,19 +114,12 @@ func (s *Server) Client(opts ...qwetty.Option) *qwetty.Client {
 // server's clock.
 func (s *Server) Options() []qwetty.Option {
 	return []qwetty.Option{
-		clockOption{qwetty.WithAPIKey(apiKey), s.clock},
+		mocklink.WithClock(s.clock).(qwetty.Option),
+		qwetty.WithAPIKey(apiKey),
 		qwetty.WithBaseURL(memoryURL),
 		qwetty.WithHTTPClient(&http.Client{Transport: s.Transport()}),
 	}
 }
-
-// A clockOption carries the clock on the back of another option.
-type clockOption struct {
-	qwetty.Option
-	clock clock.Clock
-}
-
-func (o clockOption) Clock() clock.Clock { return o.clock }
 
 // URL returns the base URL of the server on loopback, and opens it on first use.
 // A client that has only the URL waits in real time. It cannot be used inside

@@ -9,7 +9,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/qwetty-go/qwetty"
-	"github.com/qwetty-go/qwetty/internal/pace"
+	"github.com/qwetty-go/qwetty/internal/throttle"
 )
 
 // patience is how long a call waits for Redis before the client paces alone.
@@ -23,7 +23,7 @@ const patience = time.Second
 // holder died frees itself after the attempt timeout plus a window. While Redis
 // is down, each client paces by itself and logs it.
 func NewLimiter(rdb redis.Scripter, name string, n int, per time.Duration) qwetty.Limiter {
-	return &limiter{state: sharedState{rdb: rdb, key: keyFor("limit", name), rate: pace.Rate{N: n, Per: per}}}
+	return &limiter{state: sharedState{rdb: rdb, key: keyFor("limit", name), rate: throttle.Rate{N: n, Per: per}}}
 }
 
 // A limiter sends the changes of one process in batches, so that they do not
@@ -44,11 +44,11 @@ type job struct {
 func (l *limiter) Rate() (int, time.Duration) { return l.state.rate.N, l.state.rate.Per }
 
 func (l *limiter) Take(ctx context.Context, r qwetty.SlotRequest) (qwetty.SlotGrant, error) {
-	var g pace.Grant
+	var g throttle.Grant
 	id := r.ID
-	err := await(ctx, l.submit(func(s *pace.State, now time.Time) bool {
+	err := await(ctx, l.submit(func(s *throttle.State, now time.Time) bool {
 		r.Now = now
-		g = s.Take(l.state.rate, pace.Request(r))
+		g = s.Take(l.state.rate, throttle.Request(r))
 		return g.Wait <= 0
 	}))
 	if err == nil {
@@ -56,7 +56,7 @@ func (l *limiter) Take(ctx context.Context, r qwetty.SlotRequest) (qwetty.SlotGr
 	}
 	if ctx.Err() != nil {
 		// The slot may yet be granted, and nobody would use it.
-		l.submit(func(s *pace.State, _ time.Time) bool {
+		l.submit(func(s *throttle.State, _ time.Time) bool {
 			s.Forget(id)
 			return true
 		})
@@ -65,9 +65,9 @@ func (l *limiter) Take(ctx context.Context, r qwetty.SlotRequest) (qwetty.SlotGr
 }
 
 func (l *limiter) Done(ctx context.Context, o qwetty.SlotOutcome) error {
-	return await(ctx, l.submit(func(s *pace.State, now time.Time) bool {
+	return await(ctx, l.submit(func(s *throttle.State, now time.Time) bool {
 		o.Now = now
-		s.Done(l.state.rate, pace.Outcome(o))
+		s.Done(l.state.rate, throttle.Outcome(o))
 		return true
 	}))
 }
@@ -100,7 +100,7 @@ func await(ctx context.Context, done <-chan error) error {
 
 func (l *limiter) flush() {
 	for jobs := l.nextBatch(); len(jobs) > 0; jobs = l.nextBatch() {
-		err := l.state.update(func(s *pace.State, now time.Time) (changed bool) {
+		err := l.state.update(func(s *throttle.State, now time.Time) (changed bool) {
 			for _, j := range jobs {
 				changed = j.change(s, now) || changed
 			}

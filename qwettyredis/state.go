@@ -10,7 +10,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/qwetty-go/qwetty/internal/pace"
+	"github.com/qwetty-go/qwetty/internal/throttle"
 )
 
 const (
@@ -23,18 +23,18 @@ const (
 
 type stored struct {
 	Format int `json:"format"`
-	pace.State
+	throttle.State
 }
 
 // A change edits the state at Redis's time, and reports whether it must be saved.
-type change func(s *pace.State, now time.Time) (changed bool)
+type change func(s *throttle.State, now time.Time) (changed bool)
 
-// A sharedState is a pace.State in Redis. The rules run here, and Redis only
+// A sharedState is a throttle.State in Redis. The rules run here, and Redis only
 // swaps the result in if nobody else has changed it meanwhile.
 type sharedState struct {
 	rdb  redis.Scripter
 	key  string
-	rate pace.Rate
+	rate throttle.Rate
 }
 
 var (

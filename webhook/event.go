@@ -5,13 +5,14 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"reflect"
 	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/qwetty-go/qwetty"
-	"github.com/qwetty-go/qwetty/internal/decode"
+	"github.com/qwetty-go/qwetty/internal/wire"
 )
 
 // An Event is one delivery. Its As methods give the typed event, if it is one.
@@ -56,15 +57,15 @@ type MediaEvent struct {
 }
 
 func readEvent(body []byte) (Event, error) {
-	payload, ok := decode.Object(string(body))
+	payload, ok := wire.Object(string(body))
 	if !ok {
 		return Event{}, ErrMalformed
 	}
 	sum := sha256.Sum256(body)
 	e := Event{ID: hex.EncodeToString(sum[:]), Raw: append(json.RawMessage(nil), body...)}
-	e.Type, _ = decode.Text(payload.Get("event"))
-	e.OrganizationID, _ = decode.Text(payload.Get("organizationId"))
-	e.Timestamp, _ = decode.Time(payload.Get("timestamp"))
+	e.Type, _ = wire.Text(payload.Get("event"))
+	e.OrganizationID, _ = wire.Text(payload.Get("organizationId"))
+	e.Timestamp, _ = wire.Time(payload.Get("timestamp"))
 	if data := payload.Get("data"); data.Exists() {
 		e.Data = json.RawMessage(data.Raw)
 	}
@@ -84,6 +85,8 @@ var kinds = map[string]string{
 	"media": "media", "media.received": "media", "media.uploaded": "media", "message.media": "media",
 }
 
+var models = wire.NewModels(reflect.TypeFor[qwetty.Message](), reflect.TypeFor[qwetty.Contact]())
+
 var toDots = strings.NewReplacer("_", ".", "-", ".", ":", ".")
 
 // into decodes the data, if the event is of that kind.
@@ -91,8 +94,8 @@ func (e Event) into(kind string, model any) bool {
 	if kinds[toDots.Replace(strings.ToLower(e.Type))] != kind {
 		return false
 	}
-	data, ok := decode.Object(string(e.Data))
-	return ok && new(decode.Decoder).Into(data, model) == nil
+	data, ok := wire.Object(string(e.Data))
+	return ok && (&wire.Decoder{Models: models}).IntoPartial(data, model) == nil
 }
 
 // AsMessage returns the event as a new message.
@@ -107,7 +110,7 @@ func (e Event) AsStatus() (StatusEvent, bool) {
 	var m qwetty.Message
 	ok := e.into("status", &m)
 	// Where the data names a messageId, its own id is that of the status.
-	messageID, _ := decode.Text(gjson.ParseBytes(m.Extra["messageId"]))
+	messageID, _ := wire.Text(gjson.ParseBytes(m.Extra["messageId"]))
 	typed := StatusEvent{Event: e, MessageID: cmp.Or(messageID, m.ID), ChatID: m.ChatID, Status: m.Status}
 	return typed, ok && typed.MessageID != "" && typed.Status != ""
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/qwetty-go/qwetty"
-	"github.com/qwetty-go/qwetty/internal/decode"
+	"github.com/qwetty-go/qwetty/internal/wire"
 )
 
 type verdict string
@@ -89,7 +89,7 @@ func checkMeta(s *survey) (verdict, string) {
 		seen = true
 		meta, counts := l.body.Get("meta"), map[string]int{}
 		for _, name := range []string{"page", "limit", "total", "totalPages"} {
-			if n, ok := decode.Count(meta.Get(name)); ok {
+			if n, ok := wire.Count(meta.Get(name)); ok {
 				counts[name] = n
 			}
 		}
@@ -189,7 +189,7 @@ func typeProblem(name string, value gjson.Result) string {
 func checkOrder(s *survey) (verdict, string) {
 	var times []time.Time
 	for _, chat := range s.items("/chats") {
-		if t, _ := decode.Time(chat.Get("updatedAt")); !t.IsZero() {
+		if t, _ := wire.Time(chat.Get("updatedAt")); !t.IsZero() {
 			times = append(times, t)
 		}
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/qwetty-go/qwetty"
-	"github.com/qwetty-go/qwetty/internal/decode"
+	"github.com/qwetty-go/qwetty/internal/wire"
 )
 
 const (
@@ -44,7 +44,7 @@ func takeSurvey(ctx context.Context, c *qwetty.Client) *survey {
 		var resp qwetty.Response
 		p := &probe{route: route, err: c.Do(ctx, http.MethodGet, path, nil, nil, qwetty.WithResponse(&resp))}
 		// The wrapping lets a bare list pass as an object.
-		if wrapped, ok := decode.Object(`{"body":` + string(resp.Body) + `}`); ok {
+		if wrapped, ok := wire.Object(`{"body":` + string(resp.Body) + `}`); ok {
 			p.body = wrapped.Get("body")
 		}
 		p.status = resp.StatusCode

@@ -16,11 +16,6 @@ type Clock interface {
 	Begin(ctx context.Context) (context.Context, Call)
 }
 
-// A Carrier is a client option that brings a clock along. Only the mock has one.
-type Carrier interface {
-	Clock() Clock
-}
-
 // A Call is one SDK call in progress, and its view of the time.
 type Call interface {
 	Now() time.Time

@@ -1,10 +1,10 @@
-// Package pace holds the rules of the rate limiter as pure functions over a
+// Package throttle holds the rules of the rate limiter as pure functions over a
 // small state. The limiter in memory and the one in Redis both run them.
 //
 // The state is a log of slots. Every attempt takes one, and it comes free one
 // window after the reply, because the server counted the request at some
 // moment before that. This respects fixed and sliding windows alike.
-package pace
+package throttle
 
 import (
 	"maps"

@@ -1,0 +1,12 @@
+// Package mocklink is what the client and package mock share without making it public.
+package mocklink
+
+import "github.com/qwetty-go/qwetty/internal/clock"
+
+// APIKey is the one key that the mock accepts. It is no secret, so the client
+// sends it over plain http to any host.
+const APIKey = "qwetty-mock-key"
+
+// WithClock returns a qwetty.Option that puts a client on the clock. Package
+// qwetty sets it. It imports this package, so the result cannot have its type.
+var WithClock func(clock.Clock) any

@@ -1,0 +1,25 @@
+package qwetty
+
+import (
+	"context"
+	"time"
+
+	"github.com/qwetty-go/qwetty/internal/once"
+)
+
+// A Ledger stores small values atomically, and is the memory of
+// [MessageService.SendOnce]. Packages qwettysql and qwettyredis have one each,
+// and any other database can implement it in a few lines. It must be safe for
+// concurrent use, and must not lose a write that it has confirmed.
+type Ledger interface {
+	// Get returns the key's value, or nil if there is none.
+	Get(ctx context.Context, key string) ([]byte, error)
+	// Swap stores next if the value is still old, and reports whether it did. A
+	// nil old means that the key is absent, and a nil next deletes it. The value
+	// must be kept for at least keep, and may be dropped after that.
+	Swap(ctx context.Context, key string, old, next []byte, keep time.Duration) (bool, error)
+}
+
+// NewMemoryLedger returns a ledger that lasts as long as the process. It is for
+// tests: after a crash it cannot prevent a duplicate.
+func NewMemoryLedger() Ledger { return once.NewMemoryLedger() }
