@@ -31,6 +31,10 @@ func failure(status int, message string) answer {
 	return answer{status: status, header: http.Header{}, body: wireEnvelope{Message: message}}
 }
 
+func gatewayTimeout() answer {
+	return failure(http.StatusGatewayTimeout, http.StatusText(http.StatusGatewayTimeout))
+}
+
 // problems collects what is wrong with a request, by field.
 type problems map[string][]string
 

@@ -18,7 +18,7 @@ type Sent struct {
 // Sent returns the sends that were carried out, in order, whether or not their
 // replies arrived.
 func (s *Server) Sent() []Sent {
-	s.mu.Lock()
+	s.lock()
 	defer s.mu.Unlock()
 	var sent []Sent
 	for _, one := range s.sent {

@@ -15,7 +15,7 @@ import (
 // record with the same id. What a record has in Extra is sent as fields of its
 // own. None of them causes a webhook.
 func (s *Server) AddChannel(c qwetty.Channel) qwetty.Channel {
-	s.mu.Lock()
+	s.lock()
 	defer s.mu.Unlock()
 	s.store.fill("channel", s.stamp(), &c.ID, &c.CreatedAt, &c.UpdatedAt)
 	c.Type, c.State = cmp.Or(c.Type, qwetty.ChannelWebChat), cmp.Or(c.State, qwetty.ChannelConnected)
@@ -25,7 +25,7 @@ func (s *Server) AddChannel(c qwetty.Channel) qwetty.Channel {
 
 // AddContact stores a contact and returns it.
 func (s *Server) AddContact(c qwetty.Contact) qwetty.Contact {
-	s.mu.Lock()
+	s.lock()
 	defer s.mu.Unlock()
 	s.store.fill("contact", s.stamp(), &c.ID, &c.CreatedAt, &c.UpdatedAt)
 	s.store.contacts.put(c)
@@ -35,7 +35,7 @@ func (s *Server) AddContact(c qwetty.Contact) qwetty.Contact {
 // AddTemplate stores a template and returns it. A send fills each {{name}} in
 // its content from the variables.
 func (s *Server) AddTemplate(t qwetty.Template) qwetty.Template {
-	s.mu.Lock()
+	s.lock()
 	defer s.mu.Unlock()
 	s.store.fill("template", s.stamp(), &t.ID, &t.CreatedAt, &t.UpdatedAt)
 	s.store.templates.put(t)
@@ -60,7 +60,7 @@ func (s *Server) AddChat(c qwetty.Chat) qwetty.Chat {
 			c.ChannelID = s.AddChannel(channel).ID
 		}
 	}
-	s.mu.Lock()
+	s.lock()
 	defer s.mu.Unlock()
 	s.store.fill("chat", s.stamp(), &c.ID, &c.CreatedAt, &c.UpdatedAt)
 	s.store.chats.put(c)
@@ -71,10 +71,11 @@ func (s *Server) AddChat(c qwetty.Chat) qwetty.Chat {
 }
 
 // AddMessage stores a message in the history of the chat that its ChatID names,
-// and returns it. Without SendAt or ReceivedAt, it is the customer's unless it
-// has a SenderID.
+// and returns it. It is the organization's if it has a SenderID, or a SendAt
+// and no ReceivedAt, and then it gets both a SenderID and a SendAt. Otherwise it
+// is the customer's.
 func (s *Server) AddMessage(m qwetty.Message) qwetty.Message {
-	s.mu.Lock()
+	s.lock()
 	defer s.mu.Unlock()
 	return s.addMessage(m)
 }
@@ -83,20 +84,18 @@ func (s *Server) addMessage(m qwetty.Message) qwetty.Message {
 	if s.store.threads[m.ChatID] == nil {
 		panic(fmt.Sprintf("mock: there is no chat %q; add it with AddChat", m.ChatID))
 	}
-	at := cmp.Or(m.SendAt, m.ReceivedAt)
-	m.CreatedAt = cmp.Or(m.CreatedAt, at)
+	m.CreatedAt = cmp.Or(m.CreatedAt, m.SendAt, m.ReceivedAt)
 	s.store.fill("message", s.stamp(), &m.ID, &m.CreatedAt, &m.UpdatedAt)
-	switch {
-	case !at.IsZero():
-	case m.SenderID != "":
-		m.SendAt = m.CreatedAt
-	default:
-		m.ReceivedAt = m.CreatedAt
+	if m.SenderID != "" || !m.SendAt.IsZero() && m.ReceivedAt.IsZero() {
+		m.SenderID, m.SendAt = cmp.Or(m.SenderID, firstMember), cmp.Or(m.SendAt, m.CreatedAt)
+	} else {
+		m.ReceivedAt = cmp.Or(m.ReceivedAt, m.CreatedAt)
 	}
-	if m.SendAt.IsZero() {
+	if !m.ReceivedAt.IsZero() {
 		m.Status = cmp.Or(m.Status, qwetty.StatusDelivered)
 	}
 	m.Type, m.Status = cmp.Or(m.Type, qwetty.MessageText), cmp.Or(m.Status, qwetty.StatusSent)
+	fillDeliveryTimes(&m)
 	s.store.putMessage(m)
 	return m
 }
@@ -105,20 +104,21 @@ func (s *Server) addMessage(m qwetty.Message) qwetty.Message {
 // the head of the list, and delivers a webhook.
 func (s *Server) Receive(chatID, text string) qwetty.Message {
 	m := s.AddMessage(qwetty.Message{ChatID: chatID, Text: text})
-	s.notify(context.Background(), "message", m)
+	s.notify(context.Background(), "message", messageJSON(m), m.UpdatedAt)
 	return m
 }
 
 // SetStatus changes a message's status, and delivers a webhook. It allows any
-// order, as events can arrive in any.
+// order, as events can arrive in any. DELIVERED sets ReceivedAt, and READ sets
+// ReadAt too.
 func (s *Server) SetStatus(messageID string, status qwetty.MessageStatus) qwetty.Message {
 	m := s.setStatus(messageID, status)
-	s.notify(context.Background(), "status", m)
+	s.notify(context.Background(), "status", messageJSON(m), m.UpdatedAt)
 	return m
 }
 
 func (s *Server) setStatus(messageID string, status qwetty.MessageStatus) qwetty.Message {
-	s.mu.Lock()
+	s.lock()
 	defer s.mu.Unlock()
 	t := s.store.threads[s.store.chatOf[messageID]]
 	if t == nil {
@@ -126,16 +126,24 @@ func (s *Server) setStatus(messageID string, status qwetty.MessageStatus) qwetty
 	}
 	m, _ := t.messages.get(messageID)
 	m.Status, m.UpdatedAt = status, s.stamp()
-	if status == qwetty.StatusRead && m.ReadAt.IsZero() {
-		m.ReadAt = m.UpdatedAt
-	}
+	fillDeliveryTimes(&m)
 	t.messages.put(m)
 	return m
 }
 
+// fillDeliveryTimes sets the times that m's status implies, if they are missing.
+func fillDeliveryTimes(m *qwetty.Message) {
+	if m.Status == qwetty.StatusRead {
+		m.ReadAt = cmp.Or(m.ReadAt, m.UpdatedAt)
+	}
+	if m.Status == qwetty.StatusRead || m.Status == qwetty.StatusDelivered {
+		m.ReceivedAt = cmp.Or(m.ReceivedAt, m.ReadAt, m.UpdatedAt)
+	}
+}
+
 // DeleteChat removes a chat and its messages, if there is one.
 func (s *Server) DeleteChat(id string) {
-	s.mu.Lock()
+	s.lock()
 	defer s.mu.Unlock()
 	if t := s.store.threads[id]; t != nil {
 		for messageID := range t.messages.rows {
@@ -148,7 +156,7 @@ func (s *Server) DeleteChat(id string) {
 
 // DeleteContact removes a contact, if there is one. Its chats stay.
 func (s *Server) DeleteContact(id string) {
-	s.mu.Lock()
+	s.lock()
 	defer s.mu.Unlock()
 	s.store.contacts.remove(id)
 }

@@ -31,12 +31,13 @@ type Fault struct {
 	retryAfter time.Duration
 	delay      time.Duration
 	lose       bool
+	landsAfter time.Duration
 }
 
 // Fail gives the next calls of op these faults, one each and in order. An
 // endpoint's own faults come before those of [AnyOp].
 func (s *Server) Fail(op Op, faults ...Fault) {
-	s.mu.Lock()
+	s.lock()
 	defer s.mu.Unlock()
 	s.faults[op] = append(s.faults[op], faults...)
 }
@@ -77,6 +78,11 @@ func Slow(d time.Duration) Fault { return Fault{delay: d} }
 
 // LostReply carries the call out, and drops the connection.
 func LostReply() Fault { return Fault{lose: true} }
+
+// LandsLate answers a send with a 504 at once, and stores the message after d on
+// the server's clock, as when a gateway gives up on a slow backend. Until then the
+// chat does not show it. Any other call gets the 504, and is not carried out.
+func LandsLate(d time.Duration) Fault { return Fault{landsAfter: max(d, time.Nanosecond)} }
 
 // Pass lets a call through, so that a later fault hits a later call.
 func Pass() Fault { return Fault{} }

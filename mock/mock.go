@@ -21,6 +21,7 @@
 package mock
 
 import (
+	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
 	"sync"
@@ -54,6 +55,9 @@ type Server struct {
 	onRequest   func(Request)
 	requests    []Request
 	sent        []Sent
+	late        []*lateSend // soonest first
+	ties        *rand.Rand  // nil unless ties are unstable
+	closed      bool
 	webhook     receiver
 	deliveries  []Delivery
 	loopback    *httptest.Server
@@ -82,6 +86,9 @@ func Start(opts ...Option) *Server {
 		permissions: cfg.permissions,
 		faults:      map[Op][]Fault{},
 	}
+	if cfg.unstableTies {
+		s.ties = rand.New(rand.NewPCG(1, 2))
+	}
 	s.builtin = s.routes()
 	if cfg.sample {
 		s.addSampleData()
@@ -89,10 +96,12 @@ func Start(opts ...Option) *Server {
 	return s
 }
 
-// Close stops the loopback listener, if [Server.URL] opened one.
+// Close stops the loopback listener, if [Server.URL] opened one. A send that
+// lands after Close delivers no webhook.
 func (s *Server) Close() {
-	s.mu.Lock()
+	s.lock()
 	loopback := s.loopback
+	s.closed = true
 	s.mu.Unlock()
 	if loopback != nil {
 		loopback.CloseClientConnections() // or Close would sit out a Slow
@@ -125,7 +134,7 @@ func (s *Server) Options() []qwetty.Option {
 // A client that has only the URL waits in real time. It cannot be used inside
 // testing/synctest.
 func (s *Server) URL() string {
-	s.mu.Lock()
+	s.lock()
 	defer s.mu.Unlock()
 	if s.loopback == nil {
 		s.loopback = httptest.NewServer(s)
@@ -156,7 +165,7 @@ func (s *Server) Advance(d time.Duration) {
 // SetQuota lets that many more requests through, and then answers with the
 // quota's 403. A negative number removes the quota, which is the default.
 func (s *Server) SetQuota(remaining int) {
-	s.mu.Lock()
+	s.lock()
 	defer s.mu.Unlock()
 	s.quota = remaining
 }
@@ -164,6 +173,5 @@ func (s *Server) SetQuota(remaining int) {
 // stamp returns the time of a change. It is later than all that came before,
 // even inside testing/synctest, where time stands still.
 func (s *Server) stamp() time.Time {
-	s.clock.Advance(time.Nanosecond)
-	return s.clock.Now().UTC()
+	return s.clock.Tick().UTC()
 }

@@ -9,15 +9,17 @@ import (
 type Option func(*config)
 
 type config struct {
-	limit       limiter
-	permissions []Permission
-	skip        bool
-	sample      bool
+	limit        limiter
+	permissions  []Permission
+	skip         bool
+	sample       bool
+	unstableTies bool
 }
 
 // WithSampleData adds a small shop: 3 channels, 3 templates, and 240 contacts
 // with a chat and a few messages each. The newest chats are within their 24
-// hours, and most of the others are not.
+// hours, and most of the others are not. Every third chat is on WhatsApp, with
+// a made-up number as its PlatformID: chat_000240 has 6200000000240.
 func WithSampleData() Option {
 	return func(c *config) { c.sample = true }
 }
@@ -44,6 +46,13 @@ func WithWindow(w Window) Option {
 // measures that time, as Redis or testing/synctest do.
 func WithoutTimeSkip() Option {
 	return func(c *config) { c.skip = false }
+}
+
+// WithUnstableTies makes items with equal sort keys come in another order on
+// each request, as they can from a SQL database. The orders are the same in every
+// run. Sorting by id has no ties.
+func WithUnstableTies() Option {
+	return func(c *config) { c.unstableTies = true }
 }
 
 // A Permission is something that a key may do.

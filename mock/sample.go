@@ -2,6 +2,7 @@ package mock
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/qwetty-go/qwetty"
@@ -36,7 +37,12 @@ func (s *Server) addSampleData() {
 			Phone:     fmt.Sprintf("+62 000 0000 %04d", i),
 			CreatedAt: at,
 		})
-		chat := s.AddChat(qwetty.Chat{Name: contact.Name, ContactID: contact.ID, ChannelID: channels[i%len(channels)].ID, CreatedAt: at})
+		channel := channels[i%len(channels)]
+		chat := qwetty.Chat{Name: contact.Name, ContactID: contact.ID, ChannelID: channel.ID, CreatedAt: at}
+		if channel.Type == qwetty.ChannelWhatsApp {
+			chat.PlatformID = strings.NewReplacer("+", "", " ", "").Replace(contact.Phone)
+		}
+		chat = s.AddChat(chat)
 		for n, text := range talk[:1+i/len(channels)%len(talk)] {
 			m := qwetty.Message{ChatID: chat.ID, Text: text, CreatedAt: at.Add(time.Duration(n) * time.Minute)}
 			if n%2 == 1 {

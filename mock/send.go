@@ -21,15 +21,18 @@ const (
 
 var messageTypes = []string{"TEXT", "IMAGE", "DOCUMENT", "AUDIO", "VIDEO", "TEMPLATE"}
 
-func (s *Server) serveSend(w http.ResponseWriter, r *http.Request) {
+type sendHandler struct{ *Server }
+
+func (s sendHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	params, bad, err := readSend(r.Body)
 	if err != nil {
 		failure(http.StatusBadRequest, "The body must be a JSON object").ServeHTTP(w, r)
 		return
 	}
-	a, stored := s.send(r.PathValue("id"), params, bad)
+	landsAfter, _ := r.Context().Value(landsAfterKey{}).(time.Duration)
+	a, stored := s.send(r.PathValue("id"), params, bad, landsAfter)
 	if stored != nil {
-		s.notify(r.Context(), "message", *stored)
+		s.notify(r.Context(), "message", messageJSON(*stored), stored.UpdatedAt)
 	}
 	a.ServeHTTP(w, r)
 }
@@ -81,8 +84,8 @@ func typeOf(p qwetty.MessageSendParams) qwetty.MessageType {
 	return cmp.Or(p.Type, qwetty.MessageText)
 }
 
-func (s *Server) send(chatID string, p qwetty.MessageSendParams, bad problems) (answer, *qwetty.Message) {
-	s.mu.Lock()
+func (s *Server) send(chatID string, p qwetty.MessageSendParams, bad problems, landsAfter time.Duration) (answer, *qwetty.Message) {
+	s.lock()
 	defer s.mu.Unlock()
 	need, isTemplate := SendMessages, typeOf(p) == qwetty.MessageTemplate
 	if isTemplate {
@@ -111,8 +114,14 @@ func (s *Server) send(chatID string, p qwetty.MessageSendParams, bad problems) (
 	if isTemplate {
 		text = render(template.Content, p.Variables)
 	}
-	m := s.addMessage(qwetty.Message{ChatID: chatID, SenderID: cmp.Or(p.SenderID, firstMember), Text: text, Type: typeOf(p)})
-	s.sent = append(s.sent, Sent{ChatID: chatID, MessageSendParams: p})
+	m := qwetty.Message{ChatID: chatID, SenderID: cmp.Or(p.SenderID, firstMember), Text: text, Type: typeOf(p)}
+	sent := Sent{ChatID: chatID, MessageSendParams: p}
+	if landsAfter > 0 {
+		s.sendLater(landsAfter, sent, m)
+		return gatewayTimeout(), nil
+	}
+	m = s.addMessage(m)
+	s.sent = append(s.sent, sent)
 	return success(http.StatusCreated, messageJSON(m), nil), &m
 }
 

@@ -2,6 +2,7 @@ package mock
 
 import (
 	"bytes"
+	"context"
 	"io"
 	"maps"
 	"net/http"
@@ -29,7 +30,7 @@ type Request struct {
 
 // Requests returns every request so far, in order of arrival.
 func (s *Server) Requests() []Request {
-	s.mu.Lock()
+	s.lock()
 	defer s.mu.Unlock()
 	return slices.Clone(s.requests)
 }
@@ -38,7 +39,7 @@ func (s *Server) Requests() []Request {
 // may call the server's methods, for instance to change a list between two
 // pages of a walk. The request's Status is still 0.
 func (s *Server) OnRequest(f func(Request)) {
-	s.mu.Lock()
+	s.lock()
 	defer s.mu.Unlock()
 	s.onRequest = f
 }
@@ -93,11 +94,12 @@ func (s *Server) gate(op Op, h http.Handler) gated {
 		if len(body) > maxBodySize {
 			handler = failure(http.StatusRequestEntityTooLarge, "Request body is larger than 1 MiB")
 		}
+		r = r.WithContext(context.WithValue(r.Context(), landsAfterKey{}, fault.landsAfter))
 		// The reply is held back, so that the work is done before a fault hits it.
 		held := httptest.NewRecorder()
 		held.Header().Set("Date", s.Now().UTC().Format(http.TimeFormat))
 		handler.ServeHTTP(held, r)
-		s.mu.Lock()
+		s.lock()
 		s.requests[index].Status = held.Code
 		s.mu.Unlock()
 
@@ -114,7 +116,7 @@ func (s *Server) gate(op Op, h http.Handler) gated {
 }
 
 func (s *Server) record(op Op, r *http.Request) (index int) {
-	s.mu.Lock()
+	s.lock()
 	req := Request{Op: op, Method: r.Method, Path: r.URL.Path, Query: r.URL.Query(), Time: s.Now()}
 	s.requests = append(s.requests, req)
 	index, hook := len(s.requests)-1, s.onRequest
@@ -133,7 +135,7 @@ func (s *Server) admit(op Op, r *http.Request, h http.Handler) (Fault, http.Hand
 	case key != apiKey:
 		return Pass(), failure(http.StatusUnauthorized, "Invalid or expired API key")
 	}
-	s.mu.Lock()
+	s.lock()
 	defer s.mu.Unlock()
 	now := s.Now()
 	fault, wait := s.nextFault(op), s.limit.admit(now)
@@ -148,6 +150,9 @@ func (s *Server) admit(op Op, r *http.Request, h http.Handler) (Fault, http.Hand
 		return fault, failure(http.StatusForbidden, "Monthly API request quota exceeded")
 	case s.quota > 0:
 		s.quota--
+	}
+	if _, canLandLate := h.(sendHandler); fault.landsAfter > 0 && !canLandLate {
+		return fault, gatewayTimeout()
 	}
 	return fault, h
 }

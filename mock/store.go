@@ -87,7 +87,7 @@ func (st *store) putMessage(m qwetty.Message) {
 	t := st.threads[m.ChatID]
 	t.messages.put(m)
 	st.chatOf[m.ID] = m.ChatID
-	if m.SendAt.IsZero() && m.ReceivedAt.After(t.lastInbound) {
+	if m.SenderID == "" && m.ReceivedAt.After(t.lastInbound) {
 		t.lastInbound = m.ReceivedAt
 	}
 	if chat, _ := st.chats.get(m.ChatID); m.CreatedAt.After(chat.UpdatedAt) {

@@ -11,8 +11,6 @@ import (
 	"net/http/httptest"
 	"slices"
 	"time"
-
-	"github.com/qwetty-go/qwetty"
 )
 
 // A Delivery is one call of the webhook handler.
@@ -39,7 +37,7 @@ type receiver struct {
 // is held around a send. Deliveries go to the path "/": pass the handler, not a
 // mux. A failed one is repeated only by [Server.Redeliver].
 func (s *Server) SetWebhook(h http.Handler, secret string) {
-	s.mu.Lock()
+	s.lock()
 	defer s.mu.Unlock()
 	s.webhook = receiver{handler: h, sign: func(body []byte) string {
 		mac := hmac.New(sha256.New, []byte(secret))
@@ -59,25 +57,25 @@ func (s *Server) Redeliver() {
 
 // Deliveries returns the calls of the webhook handler, in the order they began.
 func (s *Server) Deliveries() []Delivery {
-	s.mu.Lock()
+	s.lock()
 	defer s.mu.Unlock()
 	return slices.Clone(s.deliveries)
 }
 
 // notify delivers an event. For a client's send that is put off until its call
 // ends, so that a slow callback cannot make the send time out.
-func (s *Server) notify(ctx context.Context, event string, m qwetty.Message) {
+func (s *Server) notify(ctx context.Context, event string, data json.RawMessage, at time.Time) {
 	body := marshal(struct {
 		Event          string          `json:"event"`
 		Data           json.RawMessage `json:"data"`
 		Timestamp      time.Time       `json:"timestamp"`
 		OrganizationID string          `json:"organizationId"`
-	}{event, messageJSON(m), m.UpdatedAt, "organization_000001"})
+	}{event, data, at, "organization_000001"})
 	s.clock.AtEnd(ctx, func() { s.deliver(Delivery{Event: event, Body: body}) })
 }
 
 func (s *Server) deliver(d Delivery) {
-	s.mu.Lock()
+	s.lock()
 	to, index := s.webhook, len(s.deliveries)
 	if to.handler == nil {
 		s.mu.Unlock()
@@ -92,7 +90,7 @@ func (s *Server) deliver(d Delivery) {
 	rec := httptest.NewRecorder()
 	to.handler.ServeHTTP(rec, req)
 
-	s.mu.Lock()
+	s.lock()
 	defer s.mu.Unlock()
 	s.deliveries[index].Status = rec.Code
 }

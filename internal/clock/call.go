@@ -86,7 +86,7 @@ func (c *virtualCall) unpark() {
 }
 
 func (c *virtualCall) End() {
-	c.update(func() { c.running-- })
+	c.finish()
 	for _, f := range c.atEnd {
 		f()
 	}

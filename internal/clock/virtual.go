@@ -25,6 +25,7 @@ type Virtual struct {
 	running   int
 	parked    map[*virtualCall]context.Context
 	lastBegin time.Time
+	ready     []func() // from AfterFunc, due and not yet run
 }
 
 type alarm struct {
@@ -45,9 +46,49 @@ func (v *Virtual) Now() time.Time {
 	return v.now()
 }
 
-// Advance moves the clock forward by d.
+// Advance moves the clock forward by d, and runs the functions that are then due.
 func (v *Virtual) Advance(d time.Duration) {
-	v.update(func() { v.offset += d })
+	v.update(func() {
+		v.running++ // keeps them for this goroutine
+		v.offset += d
+	})
+	v.finish()
+}
+
+// Tick moves the clock forward by a nanosecond, and returns the time. Unlike
+// Advance it runs nothing, so the caller may hold locks.
+func (v *Virtual) Tick() (now time.Time) {
+	v.update(func() {
+		v.offset++
+		now = v.now()
+	})
+	return now
+}
+
+// AfterFunc runs f once d has passed: before Advance or the next call returns,
+// so that a test need not wait for it, or in a new goroutine if there is no call.
+func (v *Virtual) AfterFunc(d time.Duration, f func()) {
+	v.update(func() {
+		v.set(d, func() {
+			if v.running == 0 && len(v.parked) == 0 {
+				go f()
+				return
+			}
+			v.ready = append(v.ready, f)
+		})
+	})
+}
+
+// finish stops counting the caller as running, and runs the functions that are due.
+func (v *Virtual) finish() {
+	var ready []func()
+	v.update(func() {
+		v.running--
+		ready, v.ready = v.ready, nil
+	})
+	for _, f := range ready {
+		f()
+	}
 }
 
 // WithTimeout returns a context that ends after d on this clock, with the
