@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// NeedServers skips a test that starts redis-server or nginx, unless
+// NeedServers skips a test that starts a real server, unless
 // QWETTY_TEST_SERVERS is set. Then a missing program fails it.
 func NeedServers(t *testing.T) {
 	t.Helper()
@@ -28,28 +28,41 @@ func FreeAddr(t *testing.T) string {
 	return l.Addr().String()
 }
 
-// StartServer runs a program, and returns once it listens on addr. It is killed
-// by stop, or when the test ends.
+// StartServer runs a program that has no child processes, and returns once it
+// listens on addr. It is killed by stop, or when the test ends.
 func StartServer(t *testing.T, addr, program string, args ...string) (stop func()) {
 	t.Helper()
+	return start(t, exec.Command(program, args...), os.Kill, func() bool { return accepts(addr) })
+}
+
+// start runs a server until it is ready. A server with child processes needs a
+// stopSignal that it can catch, so that it stops them before it exits.
+func start(t *testing.T, cmd *exec.Cmd, stopSignal os.Signal, ready func() bool) (stop func()) {
+	t.Helper()
 	var output Buffer
-	cmd := exec.Command(program, args...)
 	cmd.Stdout, cmd.Stderr = &output, &output
+	signalOnExit(cmd, stopSignal)
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
 	stop = func() {
-		_ = cmd.Process.Kill() // it may have been stopped already
+		_ = cmd.Process.Signal(stopSignal) // it may have been stopped already
 		_ = cmd.Wait()
 	}
 	t.Cleanup(stop)
-	if !Eventually(func() bool {
-		conn, err := net.Dial("tcp", addr)
-		return err == nil && conn.Close() == nil
-	}) {
-		t.Fatalf("%s does not listen on %s:\n%s", program, addr, &output)
+	if !Eventually(ready) {
+		t.Fatalf("%s did not become ready:\n%s", cmd, &output)
 	}
 	return stop
+}
+
+func accepts(addr string) bool {
+	conn, err := net.Dial("tcp", addr)
+	if err != nil {
+		return false
+	}
+	_ = conn.Close()
+	return true
 }
 
 // Eventually polls for what another process or the kernel must bring about, and

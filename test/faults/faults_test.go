@@ -1,7 +1,7 @@
 // The client's default transport is under test, so it must trust the test's certificate.
 //go:debug x509usefallbackroots=1
 
-package faulttest
+package faults
 
 import (
 	"bytes"

@@ -1,4 +1,4 @@
-package faulttest
+package faults
 
 import (
 	"crypto/tls"

@@ -1,0 +1,71 @@
+package testkit
+
+import (
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+)
+
+// StartRedis runs an empty Redis on loopback until the test ends. It calls [NeedServers].
+func StartRedis(t *testing.T) (addr string) {
+	t.Helper()
+	NeedServers(t)
+	addr = FreeAddr(t)
+	host, port, _ := net.SplitHostPort(addr)
+	StartServer(t, addr, "redis-server", "--bind", host, "--port", port, "--save", "", "--dir", t.TempDir())
+	return addr
+}
+
+// StartVarnish runs Varnish on loopback until the test ends, with its built-in
+// rules and no management port. It calls [NeedServers].
+func StartVarnish(t *testing.T, backend string) (addr string) {
+	t.Helper()
+	NeedServers(t)
+	addr = FreeAddr(t)
+	// Without "-j none", root's Varnish changes to a user who cannot open the folder.
+	cmd := exec.Command("varnishd", "-j", "none", "-F", "-T", "none", "-n", t.TempDir(), "-a", addr, "-b", backend)
+	start(t, cmd, os.Interrupt, func() bool { return accepts(addr) })
+	return addr
+}
+
+// StartPostgres runs an empty PostgreSQL on loopback until the test ends, and
+// returns a URL that pgx and lib/pq accept. It calls [NeedServers].
+func StartPostgres(t *testing.T) (dsn string) {
+	t.Helper()
+	NeedServers(t)
+	dir, err := os.MkdirTemp("", "postgres") // another user could not reach t.TempDir
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	command := func(program string, args ...string) *exec.Cmd {
+		cmd := exec.Command(postgresProgram(program), args...)
+		cmd.Dir = dir
+		dropRoot(t, cmd) // PostgreSQL refuses to run as root
+		return cmd
+	}
+
+	initdb := command("initdb", "-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync")
+	if output, err := initdb.CombinedOutput(); err != nil {
+		t.Fatalf("initdb: %v\n%s", err, output)
+	}
+	addr := FreeAddr(t)
+	host, port, _ := net.SplitHostPort(addr)
+	server := command("postgres", "-D", "data", "-h", host, "-p", port, "-c", "unix_socket_directories=", "-c", "fsync=off")
+	// The port opens before the server accepts queries.
+	start(t, server, os.Interrupt, func() bool {
+		return command("pg_isready", "-h", host, "-p", port, "-U", "postgres").Run() == nil
+	})
+	return "postgres://postgres@" + addr + "/postgres?sslmode=disable"
+}
+
+// postgresProgram looks in Debian's folder, which is not on PATH, and else leaves it to PATH.
+func postgresProgram(name string) string {
+	servers, _ := filepath.Glob("/usr/lib/postgresql/*/bin/postgres")
+	if len(servers) == 0 {
+		return name
+	}
+	return filepath.Join(filepath.Dir(servers[len(servers)-1]), name)
+}
