@@ -81,15 +81,32 @@ func TestCache(t *testing.T) {
 			s.wantRequests(t, 1)
 		})
 	}
+	bubble(t, "each caller gets an error of its own", func(t *testing.T) {
+		s := always(t, slow(time.Second, respond(422, `{"message":"no","errors":{"a":["b"]}}`)), cached)
+		errs := make([]error, 3)
+		var wg sync.WaitGroup
+		for i := range errs {
+			wg.Go(func() { errs[i] = s.get(t.Context()) })
+		}
+		wg.Wait()
+		s.wantRequests(t, 1)
+		for i, err := range errs {
+			api := as[*qwetty.APIError](t, err)
+			if api.Message != "no" || api.Fields["a"][0] != "b" || api.Body[0] != '{' {
+				t.Errorf("caller %d sees another's changes: %#v", i, api)
+			}
+			api.Message, api.Fields["a"][0], api.Body[0] = "changed", "changed", '!'
+		}
+	})
 	bubble(t, "one caller's deadline is its own", func(t *testing.T) {
 		s := always(t, slow(time.Second, ok), cached)
 		var wg sync.WaitGroup
-		for _, patience := range []time.Duration{500 * ms, 100 * ms, time.Hour} {
+		for _, timeout := range []time.Duration{500 * ms, 100 * ms, time.Hour} {
 			wg.Go(func() {
-				ctx, cancel := context.WithTimeout(t.Context(), patience)
+				ctx, cancel := context.WithTimeout(t.Context(), timeout)
 				defer cancel()
-				if err := s.get(ctx); errors.Is(err, context.DeadlineExceeded) == (patience == time.Hour) {
-					t.Errorf("with %v: %v", patience, err)
+				if err := s.get(ctx); errors.Is(err, context.DeadlineExceeded) == (timeout == time.Hour) {
+					t.Errorf("with %v: %v", timeout, err)
 				}
 			})
 			time.Sleep(ms)

@@ -31,14 +31,19 @@ type Chat struct {
 type ChatType string
 
 // ChatService reads chats.
-type ChatService struct{ caller *caller }
+type ChatService struct{ client *Client }
+
+var (
+	listChats = route{name: "GET /chats"}
+	getChat   = route{name: "GET /chats/{id}", cacheable: true}
+)
 
 // List returns one page of chats.
 //
 // GET /chats, with the parameters of
 // https://docs.qwetty.com/en/developers/pagination-and-filtering
 func (s *ChatService) List(ctx context.Context, p ListParams, opts ...RequestOption) (*Page[Chat], error) {
-	return fetchPage[Chat](ctx, s.caller, newRoute("GET", "/chats"), p, opts)
+	return fetchPage[Chat](ctx, s.client, listChats, p, opts)
 }
 
 // All walks every chat, as a [Paginator] does. An error ends the iteration.
@@ -48,12 +53,12 @@ func (s *ChatService) All(ctx context.Context, p ListParams, opts ...RequestOpti
 
 // Paginate walks every chat in batches, and can be resumed.
 func (s *ChatService) Paginate(p ListParams, opts ...RequestOption) *Paginator[Chat] {
-	return newPaginator[Chat](s.caller, newRoute("GET", "/chats"), p, opts)
+	return newPaginator[Chat](s.client, listChats, p, opts)
 }
 
 // Get returns one chat.
 //
 // GET /chats/{id} (inferred)
 func (s *ChatService) Get(ctx context.Context, id string, opts ...RequestOption) (*Chat, error) {
-	return fetch[Chat](ctx, s.caller, newRoute("GET", "/chats/{id}", id).cached(), nil, opts)
+	return fetch[Chat](ctx, s.client, getChat.with(id), nil, opts)
 }

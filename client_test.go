@@ -1,19 +1,18 @@
 package qwetty_test
 
 import (
-	"context"
+	"bytes"
+	"encoding/json"
 	"errors"
 	"net/http"
 	"net/url"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/qwetty-go/qwetty"
-	"github.com/qwetty-go/qwetty/internal/testkit"
 	"github.com/qwetty-go/qwetty/mock"
 )
 
@@ -49,7 +48,7 @@ func TestBadOptionsAreRefusedWithoutEcho(t *testing.T) {
 		nil, qwetty.WithAPIKey("hidden\x00key"), qwetty.WithAPIKey("hidden\nkey"), qwetty.WithAPIKey("Bearer "),
 		qwetty.WithBaseURL("http://qwetty.invalid"), qwetty.WithBaseURL("http://localhost.invalid"), qwetty.WithBaseURL("hidden"),
 		qwetty.WithBaseURL("https://me:hidden@qwetty.invalid"), qwetty.WithBaseURL("https://qwetty.invalid?hidden"),
-		qwetty.WithHTTPClient(nil), qwetty.WithLogger(nil), qwetty.WithLimiter(nil), qwetty.WithLimiter(qwetty.NewLimiter(0, time.Second)),
+		qwetty.WithHTTPClient(nil), qwetty.WithAPIKeyFunc(nil), qwetty.WithLedger(nil), qwetty.WithSettleTime(0), qwetty.WithLogger(nil), qwetty.WithLimiter(nil), qwetty.WithLimiter(qwetty.NewLimiter(0, time.Second)),
 		qwetty.WithRateLimit(1, 0), qwetty.WithRequestBudget(-1), qwetty.WithCache(0), qwetty.WithResponse(&qwetty.Response{}),
 		qwetty.WithMaxAttempts(0), qwetty.WithBackoff(0, 1), qwetty.WithBackoff(2, 1), qwetty.WithAttemptTimeout(0), qwetty.WithMaxWait(-1),
 		qwetty.WithHeader("X", "hidden\r\nY: z"), qwetty.WithHeader("X: hidden", ""), qwetty.WithHeader("authorization", "hidden"), qwetty.WithQuery("", ""),
@@ -62,6 +61,7 @@ func TestBadOptionsAreRefusedWithoutEcho(t *testing.T) {
 	for _, loopback := range []string{"http://127.0.0.1:1", "http://localhost:1", "http://[::1]:1"} {
 		connect(t, loopback)
 	}
+	connect(t, "http://qwetty-mock.invalid:8080/api/v1", qwetty.WithAPIKey(mock.New(t).APIKey()))
 }
 
 func TestBadArgumentsSendNothing(t *testing.T) {
@@ -78,6 +78,7 @@ func TestBadArgumentsSendNothing(t *testing.T) {
 		add(collect(s.Chats.All(ctx, p)))
 	}
 	for _, p := range []qwetty.MessageSendParams{
+		{Content: " \t\n\u00a0\u200b"}, {TemplateID: " "}, {Content: "Order {{order}}", Variables: map[string]string{"order": "1"}},
 		{}, {Type: qwetty.MessageTemplate}, {Content: "a", Extra: map[string]any{"templateId": "b"}}, {Content: "a", Extra: map[string]any{"f": t.Name}},
 	} {
 		add(s.Messages.Send(ctx, "c1", p))
@@ -157,46 +158,61 @@ func TestDoWithoutOut(t *testing.T) {
 	}
 }
 
-func TestResponseHooksAndLog(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var log testkit.Buffer
-		var attempts []qwetty.Attempt
-		s := play(t, then(unavailable, slow(time.Second, respond(404, "gone", "X-Request-Id", "r2"))),
-			qwetty.WithLogger(log.Logger()),
-			qwetty.WithHooks(qwetty.Hooks{OnAttempt: func(_ context.Context, a qwetty.Attempt) { attempts = append(attempts, a) }}))
-		var resp qwetty.Response
-		_ = s.get(t.Context(), qwetty.WithResponse(&resp))
-		if resp.StatusCode != 404 || resp.Attempts != 2 || string(resp.Body) != "gone" || resp.Header.Get("X-Request-Id") != "r2" {
-			t.Errorf("response %+v", resp)
+func TestTextThatIsNotUTF8IsRefusedByName(t *testing.T) {
+	cut := "Thanks 🙏"[:9]
+	s := always(t, ok)
+	for field, p := range map[string]qwetty.MessageSendParams{
+		"Content":           {Content: cut},
+		"SenderID":          {Content: "a", SenderID: cut},
+		"TemplateID":        {TemplateID: cut},
+		`Variables["name"]`: {TemplateID: "t", Variables: map[string]string{"name": cut}},
+		"a key in":          {TemplateID: "t", Variables: map[string]string{cut: "a"}},
+		`Extra["buttons"]`:  {Content: "a", Extra: map[string]any{"buttons": []any{struct{ Title *string }{&cut}}}},
+	} {
+		_, err := s.Messages.Send(t.Context(), "c1", p)
+		if !errors.Is(err, qwetty.ErrValidation) || !strings.Contains(err.Error(), field) {
+			t.Errorf("%s: got %v, want ErrValidation that names it", field, err)
 		}
-		if a := attempts[1]; a.Route != "GET /chats/{id}" || a.Number != 2 || a.StatusCode != 404 || a.Duration != time.Second || !errors.Is(a.Err, qwetty.ErrNotFound) {
-			t.Errorf("attempt %+v", a)
-		}
-		for _, want := range []string{"attempt=1 status=503", "reason=backoff", "attempt=2 status=404"} {
-			if !strings.Contains(log.String(), want) {
-				t.Errorf("no %q in the log:\n%s", want, log.String())
-			}
-		}
-	})
+	}
+	s.wantRequests(t, 0)
+
+	_, err := s.Messages.Send(t.Context(), "c1", qwetty.MessageSendParams{Content: "a real \ufffd is text"})
+	must(t, err)
 }
 
-func TestRequestBudget(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		s := play(t, then(ok, unavailable), qwetty.WithRequestBudget(3), qwetty.WithRateLimit(1, time.Minute))
-		must(t, s.get(t.Context()))
-		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
-		defer cancel()
-		mustBe[*qwetty.RateLimitError](t, s.get(ctx)) // costs nothing
-
-		err := s.get(t.Context())
-		if mustBe[*qwetty.APIError](t, err); !errors.Is(err, qwetty.ErrBudgetSpent) || qwetty.IsRetryable(err) {
-			t.Errorf("error %v", err)
+func TestDoSendsTheJSONThatWasMeant(t *testing.T) {
+	const object, refused = `{"name":"A"}`, ""
+	type namedBytes []byte
+	for name, c := range map[string]struct {
+		body any
+		want string
+	}{
+		"a reader":              {strings.NewReader(object), object},
+		"a buffer":              {bytes.NewBufferString(object), object},
+		"bytes":                 {[]byte(object), object},
+		"named bytes":           {namedBytes(object), object},
+		"a raw message":         {json.RawMessage(object), object},
+		"a string":              {object, object},
+		"a plain string":        {"A", `"A"`},
+		"a map":                 {map[string]string{"name": "A"}, object},
+		"a nil map":             {map[string]string(nil), "{}"},
+		"a time":                {map[string]time.Time{"at": time.Unix(0, 0).UTC()}, `{"at":"1970-01-01T00:00:00Z"}`},
+		"send params":           {hello, `{"content":"Hello"}`},
+		"bytes of no JSON":      {[]byte("name=A"), refused},
+		"an empty reader":       {strings.NewReader(""), refused},
+		"private fields":        {struct{ name string }{"A"}, refused},
+		"a nested reader":       {map[string]any{"file": strings.NewReader("A")}, refused},
+		"text that was cut":     {map[string]string{"name": "é"[:1]}, refused},
+		"raw text that was cut": {json.RawMessage(`"` + "é"[:1] + `"`), refused},
+	} {
+		s := always(t, ok)
+		err := s.Do(t.Context(), "POST", "/contacts", c.body, nil)
+		got := refused
+		if len(s.requests) > 0 {
+			got = s.requests[0].body
 		}
-		start := s.requests[2].at // no wait follows the last attempt either
-		if err := s.send(t.Context()); !errors.Is(err, qwetty.ErrBudgetSpent) || errors.Is(err, qwetty.ErrOutcomeUnknown) {
-			t.Errorf("error %v", err)
+		if got != c.want || errors.Is(err, qwetty.ErrValidation) != (c.want == refused) {
+			t.Errorf("%s: sent %q with error %v, want %q", name, got, err, c.want)
 		}
-		between(t, "the refusal", time.Since(start), 0, 0)
-		s.wantRequests(t, 3)
-	})
+	}
 }

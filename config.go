@@ -2,7 +2,10 @@ package qwetty
 
 import (
 	"cmp"
+	"context"
+	"fmt"
 	"log/slog"
+	"math"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -19,41 +22,42 @@ import (
 // DefaultBaseURL is the address of Qwetty's API.
 const DefaultBaseURL = "https://api.qwetty.com/api/v1"
 
+// A keyFunc returns the API key. A fixed key is kept in one too, so that
+// printing a struct cannot show it.
+type keyFunc func(context.Context) (string, error)
+
+// config is what the options of a client add up to.
+type config struct {
+	settings
+	fixedKey    string
+	rotatingKey keyFunc // wins over fixedKey
+	baseURL     string
+	httpClient  *http.Client
+	rate        throttle.Rate // zero unless an option set it
+	limiter     Limiter
+	ledger      Ledger
+	budget      int64
+	cacheTTL    time.Duration
+	logger      *slog.Logger
+	hooks       []Hooks
+	clock       clock.Clock
+}
+
 func init() {
-	mocklink.WithClock = func(clk clock.Clock) any {
+	mocklink.WithClock = func(mockClock clock.Clock) any {
 		return clientOption(func(c *config) error {
-			c.clock = clk
+			c.clock = mockClock
 			return nil
 		})
 	}
 }
 
-// A secret is a closure, so that no printing of a struct can show it.
-type secret func() string
-
-// config is what the options of a client add up to.
-type config struct {
-	settings
-	key        secret
-	baseURL    string
-	httpClient *http.Client
-	rate       throttle.Rate
-	limiter    Limiter
-	budget     int // negative for none
-	cacheTTL   time.Duration
-	logger     *slog.Logger
-	hooks      Hooks
-	clock      clock.Clock
-}
-
 func newConfig(opts []Option) (*config, error) {
 	c := &config{
 		settings: settings{policy: defaultPolicy},
-		key:      func() string { return os.Getenv("QWETTY_API_KEY") },
+		fixedKey: os.Getenv("QWETTY_API_KEY"),
 		baseURL:  cmp.Or(os.Getenv("QWETTY_BASE_URL"), DefaultBaseURL),
-		rate:     throttle.Rate{N: 60, Per: time.Minute},
-		budget:   -1,
-		logger:   slog.New(slog.DiscardHandler),
+		budget:   math.MaxInt64,
 		clock:    clock.Real{},
 	}
 	for _, opt := range opts {
@@ -64,57 +68,71 @@ func newConfig(opts []Option) (*config, error) {
 			return nil, err
 		}
 	}
-	if c.response != nil {
-		return nil, invalidf("WithResponse belongs on a call, not on the client")
+	return c, require(c.response == nil, "WithResponse belongs on a call, not on the client")
+}
+
+// credentials checks the key and the address that it will be sent to.
+func (c *config) credentials() (keyFunc, *url.URL, error) {
+	if rotating := c.rotatingKey; rotating != nil {
+		baseURL, err := cleanBaseURL(c.baseURL, false)
+		return func(ctx context.Context) (string, error) {
+			key, err := rotating(ctx)
+			if err != nil {
+				return "", fmt.Errorf("getting the API key: %w", err)
+			}
+			return cleanKey(key, "the function of WithAPIKeyFunc returned an empty key")
+		}, baseURL, err
 	}
-	key, err := cleanKey(c.key())
+	key, err := cleanKey(c.fixedKey, "no API key: set QWETTY_API_KEY or use WithAPIKey")
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	c.key = func() string { return key }
-	c.baseURL, err = cleanBaseURL(c.baseURL, key == mocklink.APIKey)
-	return c, err
+	baseURL, err := cleanBaseURL(c.baseURL, key == mocklink.APIKey)
+	return func(context.Context) (string, error) { return key, nil }, baseURL, err
 }
 
-func (c *config) newSlots() *slots {
-	return &slots{own: &memoryLimiter{rate: c.rate}, shared: c.limiter, logger: c.logger}
+// trimPasted drops what comes along when a value is copied, or read from a file.
+func trimPasted(s string) string {
+	return strings.TrimFunc(s, func(r rune) bool { return isBlank(r) || r == '"' || r == '\'' })
 }
 
-// unpaste drops what comes along when a value is copied, or read from a file.
-func unpaste(s string) string {
-	return strings.TrimFunc(s, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune("\"'\ufeff\u200b", r) })
-}
+// isBlank is true for spaces, and for invisible characters such as a byte order mark.
+func isBlank(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) }
 
-func cleanKey(key string) (string, error) {
-	key = unpaste(key)
+func cleanKey(key, ifEmpty string) (string, error) {
+	key = trimPasted(key)
 	if words := strings.Fields(key); len(words) > 0 && strings.EqualFold(words[0], "Bearer") {
-		key = unpaste(key[len(words[0]):])
-	}
-	if key == "" {
-		return "", invalidf("no API key: set QWETTY_API_KEY or use WithAPIKey")
+		key = trimPasted(key[len(words[0]):])
 	}
 	if strings.ContainsFunc(key, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return "", invalidf("the API key has a space, a control character or a character outside ASCII inside it")
 	}
-	return key, nil
+	return key, require(key != "", ifEmpty)
 }
 
 // cleanBaseURL never quotes the URL: it may hold a password, or be the key in
 // the wrong variable.
-func cleanBaseURL(text string, keyIsPublic bool) (string, error) {
-	u, err := url.Parse(unpaste(text))
+func cleanBaseURL(text string, keyIsPublic bool) (*url.URL, error) {
+	u, err := url.Parse(trimPasted(text))
 	switch {
 	case err != nil || u.Hostname() == "" || u.Scheme != "https" && u.Scheme != "http":
-		return "", invalidf("the base URL must look like %s", DefaultBaseURL)
+		return nil, invalidf("the base URL must look like %s", DefaultBaseURL)
 	case u.User != nil || u.RawQuery != "" || u.ForceQuery || u.Fragment != "":
-		return "", invalidf("the base URL must have no user, query or fragment")
+		return nil, invalidf("the base URL must have no user, query or fragment")
 	case u.Scheme == "http" && !isLoopback(u.Hostname()) && !keyIsPublic:
-		return "", invalidf("the base URL must use https: plain http would expose the key, and is for loopback only")
+		return nil, invalidf("the base URL must use https: plain http would expose the key, so it is only for loopback and for the mock's key")
 	}
-	return strings.TrimRight(u.String(), "/"), nil
+	return u, nil
 }
 
 func isLoopback(host string) bool {
 	addr, err := netip.ParseAddr(host)
 	return err == nil && addr.IsLoopback() || strings.EqualFold(host, "localhost")
+}
+
+func require(ok bool, problem string) error {
+	if ok {
+		return nil
+	}
+	return invalidf("%s", problem)
 }

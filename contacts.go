@@ -26,13 +26,18 @@ type Contact struct {
 // ContactService reads contacts.
 //
 // Guide: https://docs.qwetty.com/en/contacts/overview
-type ContactService struct{ caller *caller }
+type ContactService struct{ client *Client }
+
+var (
+	listContacts = route{name: "GET /contacts"}
+	getContact   = route{name: "GET /contacts/{id}", cacheable: true}
+)
 
 // List returns one page of contacts.
 //
 // GET /contacts (inferred)
 func (s *ContactService) List(ctx context.Context, p ListParams, opts ...RequestOption) (*Page[Contact], error) {
-	return fetchPage[Contact](ctx, s.caller, newRoute("GET", "/contacts"), p, opts)
+	return fetchPage[Contact](ctx, s.client, listContacts, p, opts)
 }
 
 // All walks every contact, as a [Paginator] does. An error ends the iteration.
@@ -42,12 +47,12 @@ func (s *ContactService) All(ctx context.Context, p ListParams, opts ...RequestO
 
 // Paginate walks every contact in batches, and can be resumed.
 func (s *ContactService) Paginate(p ListParams, opts ...RequestOption) *Paginator[Contact] {
-	return newPaginator[Contact](s.caller, newRoute("GET", "/contacts"), p, opts)
+	return newPaginator[Contact](s.client, listContacts, p, opts)
 }
 
 // Get returns one contact.
 //
 // GET /contacts/{id} (inferred)
 func (s *ContactService) Get(ctx context.Context, id string, opts ...RequestOption) (*Contact, error) {
-	return fetch[Contact](ctx, s.caller, newRoute("GET", "/contacts/{id}", id).cached(), nil, opts)
+	return fetch[Contact](ctx, s.client, getContact.with(id), nil, opts)
 }

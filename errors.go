@@ -1,16 +1,17 @@
 package qwetty
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 
+	"github.com/qwetty-go/qwetty/internal/throttle"
 	"github.com/qwetty-go/qwetty/internal/walk"
+	"github.com/qwetty-go/qwetty/internal/wire"
 )
 
 // Match these with [errors.Is].
@@ -33,10 +34,19 @@ var (
 	ErrListUnstable = walk.ErrUnstable
 	// ErrBudgetSpent means that [WithRequestBudget] allows no more requests.
 	ErrBudgetSpent = errors.New("the request budget is spent")
+	// ErrShutdown ends the calls of a client after [Client.Shutdown]. Nothing was
+	// sent, unless the error also matches ErrOutcomeUnknown.
+	ErrShutdown = throttle.ErrShutdown
+	// ErrKeyUsed means that the key of [MessageService.SendOnce] has already sent
+	// a different message to this chat. Do not retry.
+	ErrKeyUsed = errors.New("the key has already sent a different message to this chat")
 )
 
 // APIError is a reply that is not 2xx. Match it, and the other error types, as
 // a pointer with [errors.As].
+//
+// Servers quote requests, so the error's text hides the request's ids, query values
+// and texts. The fields keep them: think before you log those.
 type APIError struct {
 	StatusCode int
 	// Message is the server's, as one short line without markup.
@@ -46,22 +56,20 @@ type APIError struct {
 	// Body is the reply's, less any quote of the key or the query.
 	Body []byte
 
-	quota bool
+	quota   bool
+	summary string // Message and Fields as the error's text shows them
 }
 
 func (e *APIError) Error() string {
-	text := statusLine(e.StatusCode)
-	if !strings.Contains(text, e.Message) {
-		text += ": " + e.Message
+	status := statusLine(e.StatusCode)
+	summary := e.summary
+	if summary == "" { // made by hand, as in a test's stub
+		summary = wire.Summarize(e.Message, e.Fields, wire.Redactor{})
 	}
-	var fields []string
-	for _, name := range slices.Sorted(maps.Keys(e.Fields)) {
-		fields = append(fields, name+": "+strings.Join(e.Fields[name], ", "))
+	if strings.Contains(status, summary) {
+		return status
 	}
-	if len(fields) > 0 {
-		text += " [" + oneLine(strings.Join(fields, "; ")) + "]"
-	}
-	return text
+	return status + ": " + summary
 }
 
 // Is matches the sentinel for the status.
@@ -80,7 +88,8 @@ func (e *APIError) Is(target error) bool {
 }
 
 // RateLimitError is a 429, or the client's own refusal of a call that could not
-// get a slot in time. Only a 429 also matches [*APIError].
+// start in time: no slot came free, a write would have started too close to its
+// deadline, or writes are held during an outage. Only a 429 also matches [*APIError].
 type RateLimitError struct {
 	// RetryAfter is the least time to wait, or 0 if that is not known.
 	RetryAfter time.Duration
@@ -90,16 +99,21 @@ type RateLimitError struct {
 	Remaining, Limit int
 
 	reply error
+	cause string // of a refusal that is not the rate limit's
 }
 
 func (e *RateLimitError) Error() string {
-	if e.reply != nil {
+	wait := e.RetryAfter.Round(time.Millisecond)
+	switch {
+	case e.reply != nil:
 		return e.reply.Error()
-	}
-	if e.RetryAfter == 0 {
+	case e.cause != "":
+		return fmt.Sprintf("%s; try again in %v or later", e.cause, wait)
+	case e.RetryAfter == 0:
 		return "rate limit: no slot came free in time"
+	default:
+		return fmt.Sprintf("rate limit: no request can be sent for %v", wait)
 	}
-	return fmt.Sprintf("rate limit: no request can be sent for %v", e.RetryAfter.Round(time.Millisecond))
 }
 
 // Unwrap returns the 429, if there was one.
@@ -115,27 +129,36 @@ type QuotaExceededError struct {
 }
 
 func (e *QuotaExceededError) Error() string {
-	return statusLine(http.StatusForbidden) + ": out of quota: " + e.Message
+	message := e.Message
+	var api *APIError
+	if errors.As(e.reply, &api) {
+		message = api.summary
+	}
+	return statusLine(http.StatusForbidden) + ": out of quota: " + message
 }
 
 // Unwrap returns the 403.
 func (e *QuotaExceededError) Unwrap() error { return e.reply }
 
 // DecodeError is a 2xx reply that holds no result: a login page, an empty body,
-// success:false, data of the wrong shape, or more than 32 MiB.
+// success:false, data of the wrong shape, or a model without an id. So is a reply
+// of more than 32 MiB, 10,000 items in its list or 500,000 JSON values in all.
 type DecodeError struct {
 	StatusCode int
-	// Message and Body are as in [APIError].
+	// Message is the envelope's message, or the title of an HTML page.
 	Message string
-	Body    []byte
+	// Body is as in [APIError].
+	Body []byte
 	// Err says what is wrong with the reply.
 	Err error
+
+	summary string
 }
 
 func (e *DecodeError) Error() string {
 	text := fmt.Sprintf("%s, but the reply cannot be used: %v", statusLine(e.StatusCode), e.Err)
-	if e.Message != "" {
-		text += ": " + e.Message
+	if summary := cmp.Or(e.summary, e.Message); summary != "" {
+		text += ": " + summary
 	}
 	return text
 }
@@ -146,6 +169,9 @@ func (e *DecodeError) Unwrap() error { return e.Err }
 // IsRetryable reports whether the failure is transient and the call is safe to
 // repeat later. It is false for the quota, for [ErrOutcomeUnknown], and when
 // the caller's context has ended, unless its deadline passed in the wait for a slot.
+//
+// [MessageService.SendOnce] is always safe to repeat. For its errors, IsRetryable
+// is true whenever a later call can finish the job without anyone's help.
 func IsRetryable(err error) bool {
 	var (
 		call    *callError
@@ -153,50 +179,17 @@ func IsRetryable(err error) bool {
 		api     *APIError
 	)
 	switch {
+	case errors.As(err, &call) && call.resumable:
+		return call.retryable
 	case errors.Is(err, ErrOutcomeUnknown), errors.Is(err, context.Canceled):
 		return false
-	case errors.As(err, &call):
+	case call != nil:
 		return call.retryable
 	default: // made by hand, as in a test's stub
-		return errors.As(err, &limited) || errors.As(err, &api) && isTransientStatus(api.StatusCode)
+		return errors.Is(err, ErrShutdown) || errors.As(err, &limited) || errors.As(err, &api) && isTransientStatus(api.StatusCode)
 	}
-}
-
-// A callError is how a call ended.
-type callError struct {
-	route     string
-	attempts  int
-	last      error // what the last attempt met, if there was one
-	stop      error // the caller's own limit that cut the call short, if one did
-	unknown   bool
-	retryable bool
-}
-
-func (e *callError) Unwrap() []error {
-	errs := []error{e.last, e.stop, nil}
-	if e.unknown {
-		errs[2] = ErrOutcomeUnknown
-	}
-	return slices.DeleteFunc(errs, func(err error) bool { return err == nil })
-}
-
-func (e *callError) Error() string {
-	var parts []string
-	for _, err := range e.Unwrap() {
-		parts = append(parts, err.Error())
-	}
-	count := fmt.Sprintf("%d attempts", e.attempts)
-	if e.attempts == 1 {
-		count = "1 attempt"
-	}
-	return fmt.Sprintf("qwetty: %s: %s (%s)", e.route, strings.Join(slices.Compact(parts), "; "), count)
 }
 
 func statusLine(status int) string {
 	return strings.TrimSpace(fmt.Sprintf("%d %s", status, http.StatusText(status)))
-}
-
-// invalidf reports a bad argument or option.
-func invalidf(format string, args ...any) error {
-	return fmt.Errorf("qwetty: %w: %w", ErrValidation, fmt.Errorf(format, args...))
 }

@@ -2,13 +2,17 @@ package qwetty_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
+	"net/url"
+	"regexp"
 	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -153,4 +157,92 @@ func TestNothingPrintsTheKeyOrTheQuery(t *testing.T) {
 			t.Errorf("error %v", err5)
 		}
 	})
+}
+
+func TestAnErrorNeverQuotesTheDataOfA200(t *testing.T) {
+	const phone = "6281234567890"
+	for name, body := range map[string]string{
+		"cut short":      `{"success":true,"data":[{"id":"1","phone":"` + phone + `","notes":"<title>` + phone + `</title>`,
+		"a bare list":    `[{"id":"1","phone":"` + phone + `"}]`,
+		"plain text":     "id,phone\n1," + phone,
+		"a page":         "<html><title>Contacts</title><p>" + phone,
+		"another member": `{"success":false,"error":"` + phone + `","errors":{"a":"` + phone + `"}}`,
+		"a wrong type":   `{"success":true,"data":{"small":` + phone + `}}`,
+		"a wrong time":   `{"success":true,"data":{"at":"` + phone + `"}}`,
+	} {
+		var log testkit.Buffer
+		var out struct {
+			Small int8
+			At    time.Time
+		}
+		err := always(t, respond(200, body), qwetty.WithLogger(log.Logger())).Do(t.Context(), "GET", "/contacts", nil, &out)
+		shown := err.Error() + as[*qwetty.DecodeError](t, err).Message + log.String()
+		if strings.Contains(shown, phone) {
+			t.Errorf("%s: the phone number is in %s", name, shown)
+		}
+	}
+}
+
+func TestAnEchoOfTheRequestIsHidden(t *testing.T) {
+	const id, code = "+62 812/3456", "Your code is 481516"
+	text := code + ",\n\"Budi\" <b>" + strings.Repeat("long ", 100)
+	escaped, _ := json.Marshal(text)
+	for name, body := range map[string]string{
+		"the path":            "<pre>Cannot POST /chats/" + url.PathEscape(id) + "/messages</pre>",
+		"the id":              `{"message":"No chat ` + id + `"}`,
+		"a query value":       `{"message":"unknown tag vip-customers"}`,
+		"the text":            `{"message":"Invalid","errors":{"content":[` + string(escaped) + `]}}`,
+		"the text's start":    `{"message":"Invalid: ` + code + `..."}`,
+		"the text at the cut": `{"message":"` + strings.Repeat("x", 281) + code + `"}`,
+		"the whole body":      "Bad request: " + string(escaped),
+	} {
+		for _, status := range []int{404, 422, 429} {
+			var log testkit.Buffer
+			s := always(t, respond(status, body), qwetty.WithLogger(log.Logger()), oneAttempt)
+			_, err := s.Messages.Send(t.Context(), id, qwetty.MessageSendParams{Content: text}, qwetty.WithQuery("tag", "vip-customers"))
+			private := regexp.MustCompile(`3456|481516|vip-customers`)
+			if private.MatchString(err.Error()) {
+				t.Errorf("%s, %d: the error shows it: %v", name, status, err)
+			}
+			api := as[*qwetty.APIError](t, err)
+			if !private.MatchString(fmt.Sprint(api.Message, api.Fields)) {
+				t.Errorf("%s, %d: the fields lost it: %q %q", name, status, api.Message, api.Fields)
+			}
+			if regexp.MustCompile(`Cannot|No chat|unknown|Invalid|xxx|Bad request`).MatchString(log.String()) {
+				t.Errorf("%s, %d: the log has the server's words: %s", name, status, &log)
+			}
+		}
+	}
+}
+
+func TestA404NamesABaseURLWithoutAPath(t *testing.T) {
+	for baseURL, hinted := range map[string]bool{"https://qwetty.invalid/": true, "https://qwetty.invalid/api/v1": false} {
+		err := always(t, respond(404, ""), qwetty.WithBaseURL(baseURL)).get(t.Context())
+		if !errors.Is(err, qwetty.ErrNotFound) || strings.Contains(err.Error(), "the base URL has no path") != hinted {
+			t.Errorf("%s: got %v, want the hint: %t", baseURL, err, hinted)
+		}
+	}
+}
+
+func TestAReplyWithTooManyItemsIsRefused(t *testing.T) {
+	list := func(n int, item string) string { return "[" + strings.Repeat(item+",", n-1) + item + "]" }
+	_, err := data(t, list(10_000, `{"id":1}`)).Chats.List(t.Context(), qwetty.ListParams{})
+	must(t, err)
+	for want, literal := range map[string]string{
+		"10000 items":       list(10_001, `{"id":1}`),
+		"500000 JSON items": `[{"id":1,"x":` + list(500_000, "0") + `}]`,
+	} {
+		s := data(t, literal)
+		_, listErr := s.Chats.List(t.Context(), qwetty.ListParams{})
+		doErr := s.Do(t.Context(), "GET", "/chats", nil, new([]qwetty.Chat))
+		for _, err := range []error{listErr, doErr} {
+			if got := as[*qwetty.DecodeError](t, err).Error(); !strings.Contains(got, want) {
+				t.Errorf("got %q, want %q", got, want)
+			}
+		}
+	}
+	err = always(t, respond(422, `{"errors":`+list(100_000, "0")+`}`)).send(t.Context())
+	if n := len(as[*qwetty.APIError](t, err).Fields[""]); n != 100 {
+		t.Errorf("a 422 kept %d complaints, want 100", n)
+	}
 }

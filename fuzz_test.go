@@ -10,8 +10,6 @@ import (
 	"github.com/qwetty-go/qwetty"
 )
 
-var once = qwetty.WithMaxAttempts(1)
-
 func FuzzReply(f *testing.F) {
 	for _, seed := range []string{
 		okChat, `{"data":[{"id":1,"createdAt":1.8e9,"contact":{"name":"\ud83d"},"x":[{}]},null],"meta":{"total":"2"}}`,
@@ -55,7 +53,7 @@ func FuzzErrorBody(f *testing.F) {
 		f.Add(uint8(3), seed)
 	}
 	f.Fuzz(func(t *testing.T, status uint8, body string) {
-		err := always(t, respond(400+int(status)%200, body)).get(t.Context(), once)
+		err := always(t, respond(400+int(status)%200, body)).get(t.Context(), oneAttempt)
 		mustBe[*qwetty.APIError](t, err)
 		if text := err.Error(); len(text) > 3000 || strings.ContainsFunc(text, unicode.IsControl) {
 			t.Errorf("not one short line: %q", text)
@@ -71,7 +69,7 @@ func FuzzHints(f *testing.F) {
 		s := always(t, respond(429, `{"retryAfter":`+inBody+`}`,
 			"Retry-After", retryAfter, "X-RateLimit-Reset", reset, "X-RateLimit-Limit", reset, "Date", date))
 		for range 2 { // the second call meets the pause
-			got := as[*qwetty.RateLimitError](t, s.get(t.Context(), once, qwetty.WithMaxWait(0)))
+			got := as[*qwetty.RateLimitError](t, s.get(t.Context(), oneAttempt, qwetty.WithMaxWait(0)))
 			if got.RetryAfter < 0 || got.Limit < 0 {
 				t.Errorf("got %#v", got)
 			}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"iter"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -18,11 +19,23 @@ import (
 )
 
 const (
-	testKey = "sk_test_0123456789"
-	okChat  = `{"success":true,"data":{"id":"c1"}}`
+	testKey   = "sk_test_0123456789"
+	okChat    = `{"success":true,"data":{"id":"c1"}}`
+	limitBody = `{"success": false, "message": "Too many requests. Please retry after 42 seconds.", "retryAfter": 42}`
+	ms        = time.Millisecond
 )
 
-var hello = qwetty.MessageSendParams{Content: "Hello"}
+var (
+	hello = qwetty.MessageSendParams{Content: "Hello"}
+
+	ok          = respond(200, okChat)
+	unavailable = respond(503, `{"success":false,"message":"Down for maintenance"}`)
+	badGateway  = respond(502, "<html><title>Bad Gateway</title>")
+
+	oneAttempt = qwetty.WithMaxAttempts(1)
+	noWait     = qwetty.WithBackoff(1, 1)
+	low        = qwetty.WithLowPriority()
+)
 
 // bubble runs a subtest in virtual time.
 func bubble(t *testing.T, name string, f func(*testing.T)) {
@@ -70,7 +83,8 @@ func play(t *testing.T, handlers []http.HandlerFunc, opts ...qwetty.Option) *scr
 		s.requests = append(s.requests, seen{r, string(body), time.Now()})
 		s.mu.Unlock()
 		rec := httptest.NewRecorder()
-		if h(rec, r); r.Context().Err() != nil {
+		h(rec, r)
+		if r.Context().Err() != nil {
 			return nil, r.Context().Err()
 		}
 		return rec.Result(), nil
@@ -131,6 +145,29 @@ func slow(d time.Duration, h http.HandlerFunc) http.HandlerFunc {
 	}
 }
 
+// inOrder starts each function once the one before has come to rest.
+func inOrder(wg *sync.WaitGroup, fs ...func()) {
+	for _, f := range fs {
+		wg.Go(f)
+		synctest.Wait()
+	}
+}
+
+// within returns a context with a deadline.
+func within(t *testing.T, d time.Duration) context.Context {
+	ctx, cancel := context.WithTimeout(t.Context(), d)
+	t.Cleanup(cancel)
+	return ctx
+}
+
+// captureDefaultLog collects what goes to slog.Default during the test.
+func captureDefaultLog(t *testing.T) *testkit.Buffer {
+	log, before := new(testkit.Buffer), slog.Default()
+	slog.SetDefault(log.Logger())
+	t.Cleanup(func() { slog.SetDefault(before) })
+	return log
+}
+
 func as[E error](t *testing.T, err error) E {
 	t.Helper()
 	var target E
@@ -161,7 +198,8 @@ func between(t *testing.T, what string, got, low, high time.Duration) {
 
 func collect[T any](seq iter.Seq2[T, error]) (items []T, err error) {
 	for item, itemErr := range seq {
-		if err = errors.Join(err, itemErr); itemErr == nil {
+		err = errors.Join(err, itemErr)
+		if itemErr == nil {
 			items = append(items, item)
 		}
 	}

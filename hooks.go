@@ -2,23 +2,32 @@ package qwetty
 
 import (
 	"context"
-	"errors"
-	"log/slog"
 	"time"
 )
 
-// Hooks observe a client, for metrics or progress. They run on the caller's
-// goroutine, so they must be quick and safe for concurrent use. Either may be nil.
+// Hooks observe a client, for traces, metrics or progress. They run on the
+// caller's goroutine, so they must be quick and safe for concurrent use. Any of
+// them may be nil. A panic in one is logged, and does not change the call's result.
 type Hooks struct {
+	// OnCall runs when a call begins, also one that will send nothing, such as a
+	// cache hit. The call and its other hooks use the returned context, and done
+	// gets the final error. SendOnce is one call, and so is each page of a walk or a feed.
+	OnCall func(context.Context, Call) (_ context.Context, done func(error))
 	// OnAttempt runs after each request.
 	OnAttempt func(context.Context, Attempt)
 	// OnWait runs before each wait.
 	OnWait func(context.Context, Wait)
 }
 
+// Call describes a call that begins.
+type Call struct {
+	// Route is a template such as "GET /chats/{id}", fit to be a metric's label.
+	Route string
+}
+
 // Attempt describes one request.
 type Attempt struct {
-	// Route is a template such as "GET /chats/{id}", fit to be a metric's label.
+	// Route is as in Call.
 	Route string
 	// Number counts from 1.
 	Number int
@@ -31,7 +40,7 @@ type Attempt struct {
 
 // Wait describes a wait that is about to begin.
 type Wait struct {
-	// Route is as in Attempt.
+	// Route is as in Call.
 	Route  string
 	Reason WaitReason
 	// Duration is counted from now. In the limiter's queue it is a forecast, and
@@ -50,53 +59,6 @@ const (
 	WaitRetryAfter WaitReason = "retry-after" // the server asked this call to wait
 	WaitRateLimit  WaitReason = "rate-limit"  // no slot is free
 	WaitPause      WaitReason = "pause"       // another call met a 429
+	WaitOutage     WaitReason = "outage"      // writes are held, because the last ones had an unknown outcome
+	WaitSettle     WaitReason = "settle"      // SendOnce waits to see whether an attempt shows in the chat
 )
-
-// An observer tells the logger and the hooks. Nothing reaches them but the
-// fields above, which hold no key, id, query or body.
-type observer struct {
-	logger *slog.Logger
-	hooks  Hooks
-}
-
-func (o *observer) attempt(ctx context.Context, r *request, rep *reply, err error) {
-	level := slog.LevelDebug
-	if err != nil {
-		level = slog.LevelInfo // the caller decides whether it is a problem
-	}
-	if rep != nil && len(rep.decoder.Unreadable) > 0 {
-		o.logger.WarnContext(ctx, "qwetty: unreadable values were kept in Extra", "route", r.name(), "fields", rep.decoder.Unreadable)
-	}
-	if o.hooks.OnAttempt == nil && !o.logger.Enabled(ctx, level) {
-		return
-	}
-	a := Attempt{Route: r.name(), Number: r.attempts, Duration: r.call.Now().Sub(r.sent), Err: errors.Unwrap(err)}
-	if rep != nil {
-		a.StatusCode = rep.status
-	}
-	o.logger.LogAttrs(ctx, level, "qwetty: attempt",
-		slog.String("route", a.Route), slog.Int("attempt", a.Number), slog.Int("status", a.StatusCode),
-		slog.Duration("duration", a.Duration), errorAttr(err))
-	if o.hooks.OnAttempt != nil {
-		o.hooks.OnAttempt(ctx, a)
-	}
-}
-
-func (o *observer) wait(ctx context.Context, r *request, w Wait) {
-	w.Route, r.announced = r.name(), r.call.Now().Add(w.Duration)
-	o.logger.LogAttrs(ctx, slog.LevelInfo, "qwetty: waiting",
-		slog.String("route", w.Route), slog.String("reason", string(w.Reason)),
-		slog.Duration("duration", w.Duration), errorAttr(w.Err))
-	if o.hooks.OnWait != nil {
-		o.hooks.OnWait(ctx, w)
-	}
-}
-
-// errorAttr logs the text only: a handler could print an error's fields, and
-// one of them is the reply's body.
-func errorAttr(err error) slog.Attr {
-	if err == nil {
-		return slog.Attr{}
-	}
-	return slog.String("error", err.Error())
-}

@@ -3,11 +3,15 @@ package qwetty
 import (
 	"context"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"iter"
 	"maps"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/qwetty-go/qwetty/internal/wire"
 )
 
 // A Message is one message in a chat, from either side.
@@ -17,11 +21,14 @@ type Message struct {
 	ID         string `json:"id"`
 	ChatID     string `json:"chatId,omitempty"`
 	PlatformID string `json:"platformId,omitempty"`
-	SenderID   string `json:"senderId,omitempty"`
+	// SenderID is the member of the organization who sent it. See Direction.
+	SenderID string `json:"senderId,omitempty"`
 	// Text is what was sent as Content.
-	Text       string          `json:"text,omitempty"`
-	Type       MessageType     `json:"type,omitempty"`
-	Status     MessageStatus   `json:"status,omitempty"`
+	Text   string        `json:"text,omitempty"`
+	Type   MessageType   `json:"type,omitempty"`
+	Status MessageStatus `json:"status,omitempty"`
+	// SendAt, ReceivedAt and ReadAt say when it was sent, when it reached its
+	// recipient, and when the recipient read it.
 	SendAt     time.Time       `json:"sendAt,omitzero"`
 	ReceivedAt time.Time       `json:"receivedAt,omitzero"`
 	ReadAt     time.Time       `json:"readAt,omitzero"`
@@ -102,7 +109,7 @@ func (p MessageListParams) general() ListParams { return ListParams{Page: p.Page
 
 // MessageSendParams is a message to send. Zero values are not sent.
 type MessageSendParams struct {
-	// Content is required for a text.
+	// Content is required for a text. All text must be valid UTF-8.
 	Content string
 	// Type defaults to MessageText.
 	Type MessageType
@@ -110,49 +117,68 @@ type MessageSendParams struct {
 	SenderID string
 	// TemplateID makes the type MessageTemplate.
 	TemplateID string
-	// Variables fill the template.
+	// Variables fill the template, so they need a TemplateID.
 	Variables map[string]string
 	// Extra holds more fields for the body. The name of a field above is an error.
 	Extra map[string]any
 }
 
-func (p MessageSendParams) body() (map[string]any, error) {
+func (p MessageSendParams) check() error {
+	isText := p.Type == "" || strings.EqualFold(string(p.Type), string(MessageText))
 	switch {
-	case p.TemplateID != "":
-	case p.Type == MessageTemplate:
-		return nil, invalidf("a template message needs a TemplateID")
-	case p.Content == "" && (p.Type == "" || p.Type == MessageText):
-		return nil, invalidf("a text message needs Content")
+	case strings.TrimFunc(p.TemplateID, isBlank) != "":
+	case p.TemplateID != "" || strings.EqualFold(string(p.Type), string(MessageTemplate)):
+		return errors.New("a template message needs a TemplateID")
+	case len(p.Variables) > 0:
+		return errors.New("the message has Variables but no TemplateID, so nothing would fill them in")
+	case isText && strings.TrimFunc(p.Content, isBlank) == "":
+		return errors.New("a text message needs Content that is not blank")
 	}
-	body := make(map[string]any, len(p.Extra)+1)
-	maps.Copy(body, p.Extra)
-	var err error
-	set := func(name string, value any, given bool) {
-		if _, clash := p.Extra[name]; clash {
-			err = invalidf("Extra has %q, which belongs to a typed field", name)
+	return wire.CheckValue("MessageSendParams", p)
+}
+
+func (p MessageSendParams) fields() (map[string]any, error) {
+	if err := p.check(); err != nil {
+		return nil, err
+	}
+	fields := map[string]any{}
+	maps.Copy(fields, p.Extra)
+	for _, f := range []struct {
+		name  string
+		value any
+		isSet bool
+	}{
+		{"content", p.Content, p.Content != ""},
+		{"type", p.Type, p.Type != ""},
+		{"senderId", p.SenderID, p.SenderID != ""},
+		{"templateId", p.TemplateID, p.TemplateID != ""},
+		// The name of this field is not documented, so both likely ones are sent.
+		{"templateVariables", p.Variables, len(p.Variables) > 0},
+		{"variables", p.Variables, len(p.Variables) > 0},
+	} {
+		if _, clash := p.Extra[f.name]; clash {
+			return nil, fmt.Errorf("the message's Extra has %q, which belongs to a typed field", f.name)
 		}
-		if given {
-			body[name] = value
+		if f.isSet {
+			fields[f.name] = f.value
 		}
 	}
-	set("content", p.Content, p.Content != "")
-	set("type", p.Type, p.Type != "")
-	set("senderId", p.SenderID, p.SenderID != "")
-	set("templateId", p.TemplateID, p.TemplateID != "")
-	// The name of this field is not documented.
-	set("templateVariables", p.Variables, len(p.Variables) > 0)
-	set("variables", p.Variables, len(p.Variables) > 0)
-	return body, err
+	return fields, nil
 }
 
 // MessageService reads and sends messages.
-type MessageService struct{ caller *caller }
+type MessageService struct{ client *Client }
+
+var (
+	listMessages = route{name: "GET /chats/{id}/messages", appendOnly: true}
+	sendMessage  = route{name: "POST /chats/{id}/messages"}
+)
 
 // List returns one page of a chat's messages, newest first.
 //
 // GET /chats/{id}/messages: https://docs.qwetty.com/api/messages
 func (s *MessageService) List(ctx context.Context, chatID string, p MessageListParams, opts ...RequestOption) (*Page[Message], error) {
-	return fetchPage[Message](ctx, s.caller, newRoute("GET", "/chats/{id}/messages", chatID), p.general(), opts)
+	return fetchPage[Message](ctx, s.client, listMessages.with(chatID), p.general(), opts)
 }
 
 // All walks a chat's messages, newest first, as a [Paginator] does. An error
@@ -163,7 +189,7 @@ func (s *MessageService) All(ctx context.Context, chatID string, p MessageListPa
 
 // Paginate walks a chat's messages in batches, and can be resumed.
 func (s *MessageService) Paginate(chatID string, p MessageListParams, opts ...RequestOption) *Paginator[Message] {
-	return newPaginator[Message](s.caller, newRoute("GET", "/chats/{id}/messages", chatID).asLog(), p.general(), opts)
+	return newPaginator[Message](s.client, listMessages.with(chatID), p.general(), opts)
 }
 
 // Send sends a message to a chat's customer. If the error matches
@@ -171,9 +197,5 @@ func (s *MessageService) Paginate(chatID string, p MessageListParams, opts ...Re
 //
 // POST /chats/{id}/messages: https://docs.qwetty.com/api/messages
 func (s *MessageService) Send(ctx context.Context, chatID string, p MessageSendParams, opts ...RequestOption) (*Message, error) {
-	body, err := p.body()
-	if err != nil {
-		return nil, err
-	}
-	return fetch[Message](ctx, s.caller, newRoute("POST", "/chats/{id}/messages", chatID), body, opts)
+	return fetch[Message](ctx, s.client, sendMessage.with(chatID), p, opts)
 }

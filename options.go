@@ -1,6 +1,7 @@
 package qwetty
 
 import (
+	"context"
 	"log/slog"
 	"net/http"
 	"time"
@@ -9,7 +10,7 @@ import (
 )
 
 // An Option configures a [Client]. Every [RequestOption] is one too. Where two
-// set the same thing, the later wins.
+// set the same thing, the later wins; hooks add up.
 type Option interface {
 	applyClient(*config) error
 }
@@ -22,13 +23,24 @@ func (o clientOption) applyClient(c *config) error { return o(c) }
 // and a "Bearer " around it are dropped.
 func WithAPIKey(key string) Option {
 	return clientOption(func(c *config) error {
-		c.key = func() string { return key }
+		c.fixedKey, c.rotatingKey = key, nil
 		return nil
 	})
 }
 
+// WithAPIKeyFunc asks f for the key before each attempt, so that the key can
+// rotate. It must be quick and safe for concurrent use, and its keys must belong
+// to one organization. They are cleaned like that of [WithAPIKey]. If f fails,
+// the call ends with its error and sends nothing.
+func WithAPIKeyFunc(f func(context.Context) (string, error)) Option {
+	return clientOption(func(c *config) error {
+		c.rotatingKey = f
+		return require(f != nil, "WithAPIKeyFunc: the function is nil")
+	})
+}
+
 // WithBaseURL sets the API's address, in place of QWETTY_BASE_URL or
-// [DefaultBaseURL]. Plain http is allowed for loopback only.
+// [DefaultBaseURL]. Plain http is allowed only for loopback, and for the mock's key.
 func WithBaseURL(baseURL string) Option {
 	return clientOption(func(c *config) error {
 		c.baseURL = baseURL
@@ -46,18 +58,20 @@ func WithHTTPClient(hc *http.Client) Option {
 }
 
 // WithRateLimit paces the client at n requests in any span of per. The default
-// is Qwetty's 60 a minute.
+// is Qwetty's 60 a minute. Beside [WithLimiter] both limits hold, so this caps
+// the client's part of the shared one.
 func WithRateLimit(n int, per time.Duration) Option {
 	return clientOption(func(c *config) error {
-		c.rate, c.limiter = throttle.Rate{N: n, Per: per}, nil
+		c.rate = throttle.Rate{N: n, Per: per}
 		return require(n > 0 && per > 0, "a rate limit needs a positive count and period")
 	})
 }
 
-// WithoutRateLimit turns the pacing off. A 429 still pauses every caller.
+// WithoutRateLimit turns the client's own pacing off. A limit from [WithLimiter]
+// still holds, a 429 still pauses every caller, and an outage still holds writes.
 func WithoutRateLimit() Option {
 	return clientOption(func(c *config) error {
-		c.rate, c.limiter = throttle.Rate{Per: time.Minute}, nil
+		c.rate = throttle.Rate{Per: time.Minute}
 		return nil
 	})
 }
@@ -68,9 +82,18 @@ func WithLimiter(l Limiter) Option {
 		if l == nil {
 			return invalidf("WithLimiter: the limiter is nil")
 		}
-		err := WithRateLimit(l.Rate()).applyClient(c)
 		c.limiter = l
-		return err
+		n, per := l.Rate()
+		return require(n > 0 && per > 0, "a rate limit needs a positive count and period")
+	})
+}
+
+// WithLedger gives [MessageService.SendOnce] its memory. All processes that may
+// get the same job must share one.
+func WithLedger(l Ledger) Option {
+	return clientOption(func(c *config) error {
+		c.ledger = l
+		return require(l != nil, "WithLedger: the ledger is nil")
 	})
 }
 
@@ -78,7 +101,7 @@ func WithLimiter(l Limiter) Option {
 // quota. Later calls send nothing and fail with [ErrBudgetSpent].
 func WithRequestBudget(n int) Option {
 	return clientOption(func(c *config) error {
-		c.budget = n
+		c.budget = int64(n)
 		return require(n >= 0, "WithRequestBudget: the budget is negative")
 	})
 }
@@ -95,7 +118,9 @@ func WithCache(ttl time.Duration) Option {
 }
 
 // WithLogger logs successful attempts at Debug, failed ones and waits at Info,
-// and unreadable fields and a failing [Limiter] at Warn. The default is silence.
+// and unreadable fields at Warn. A log has the route, the status and the kind of
+// error, and never the server's words. Without a logger the client is silent,
+// except that a failing [Limiter] or [Ledger] and a hook's panic go to [slog.Default].
 func WithLogger(logger *slog.Logger) Option {
 	return clientOption(func(c *config) error {
 		c.logger = logger
@@ -103,17 +128,10 @@ func WithLogger(logger *slog.Logger) Option {
 	})
 }
 
-// WithHooks reports each attempt and each wait to h.
+// WithHooks reports each call, attempt and wait to h, after any earlier hooks.
 func WithHooks(h Hooks) Option {
 	return clientOption(func(c *config) error {
-		c.hooks = h
+		c.hooks = append(c.hooks, h)
 		return nil
 	})
-}
-
-func require(ok bool, problem string) error {
-	if ok {
-		return nil
-	}
-	return invalidf("%s", problem)
 }

@@ -2,13 +2,9 @@ package qwetty
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"net/url"
 	"strconv"
 	"strings"
-
-	"github.com/tidwall/gjson"
 
 	"github.com/qwetty-go/qwetty/internal/walk"
 	"github.com/qwetty-go/qwetty/internal/wire"
@@ -27,8 +23,8 @@ const (
 type ListParams struct {
 	// Page counts from 1. A walk starts at the head, and refuses a later page.
 	Page int
-	// Limit is the page size, up to 100. The default is 20 for List, and 100
-	// for a walk.
+	// Limit is the page size, up to 100. A walk's default is 100. For List
+	// the server's is 10, and 20 for messages.
 	Limit int
 	// Search matches names, email addresses and so on, in any case.
 	Search string
@@ -67,69 +63,42 @@ func (p ListParams) values() (url.Values, error) {
 	return v, nil
 }
 
-func (c *caller) newListRequest(rt route, p ListParams, opts []RequestOption) (*request, error) {
+func (c *Client) newListRequest(rt route, p ListParams, opts []RequestOption) (*request, error) {
 	params, err := p.values()
 	if err != nil {
 		return nil, err
 	}
-	return c.newRequest(rt, params, opts)
+	return c.newRequest(rt, params, nil, opts)
 }
 
-// fetchPage calls a list endpoint once.
-func fetchPage[T any](ctx context.Context, c *caller, rt route, p ListParams, opts []RequestOption) (*Page[T], error) {
-	r, err := c.newListRequest(rt, p, opts)
+// fetchList calls a list endpoint once.
+func fetchList[T any](ctx context.Context, c *Client, rt route, p ListParams, opts []RequestOption) (list wire.List[T], err error) {
+	err = c.run(ctx, rt.name, func(ctx context.Context, call call) error {
+		r, err := c.newListRequest(rt, p, opts)
+		if err != nil {
+			return err
+		}
+		return call.do(ctx, r, decodeList(&list))
+	})
+	return list, err
+}
+
+func decodeList[T any](dst *wire.List[T]) func(*wire.Decoder, *wire.Reply) error {
+	return func(d *wire.Decoder, reply *wire.Reply) (err error) {
+		*dst, err = wire.ReadList[T](d, reply)
+		return err
+	}
+}
+
+func fetchPage[T any](ctx context.Context, c *Client, rt route, p ListParams, opts []RequestOption) (*Page[T], error) {
+	list, err := fetchList[T](ctx, c, rt, p, opts)
 	if err != nil {
 		return nil, err
 	}
-	page := new(Page[T])
-	r.decode = func(rep *reply) error {
-		l, err := readListing[T](rep)
-		*page = Page[T]{Items: l.items}
-		page.Page, _ = l.count("page")
-		page.Limit, _ = l.count("limit")
-		page.Total, _ = l.count("total")
-		page.TotalPages, _ = l.count("totalPages")
-		return err
-	}
-	if err := c.run(ctx, r); err != nil {
-		return nil, err
-	}
+	page := &Page[T]{Items: list.Items}
+	page.Page, _ = list.Meta("page")
+	page.Limit, _ = list.Meta("limit")
+	page.Total, _ = list.Meta("total")
+	page.TotalPages, _ = list.Meta("totalPages")
 	return page, nil
-}
-
-// A listing is the reply of a list endpoint.
-type listing[T any] struct {
-	entries []gjson.Result // as sent
-	items   []T            // decoded, without the nulls
-	meta    gjson.Result
-}
-
-func (l listing[T]) count(name string) (int, bool) { return wire.Count(l.meta.Get(name)) }
-
-func readListing[T any](rep *reply) (listing[T], error) {
-	e, err := rep.envelope()
-	l := listing[T]{meta: e.meta}
-	total, hasTotal := l.count("total")
-	switch {
-	case err != nil:
-		return l, err
-	case e.data.Raw == "null" && hasTotal && total == 0: // how some servers write an empty list
-	case e.data.Type == gjson.Null:
-		return l, errNoData
-	case !e.data.IsArray():
-		return l, errors.New("its data is not a list")
-	}
-	l.entries = e.data.Array()
-	l.items = make([]T, 0, min(len(l.entries), walk.MaxLimit))
-	for i, entry := range l.entries {
-		if entry.Type == gjson.Null {
-			continue
-		}
-		var zero T
-		l.items = append(l.items, zero)
-		if err := rep.decoder.Into(entry, &l.items[len(l.items)-1]); err != nil {
-			return l, fmt.Errorf("item %d: %w", i+1, err)
-		}
-	}
-	return l, nil
 }

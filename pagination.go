@@ -19,7 +19,7 @@ import (
 //
 // A Paginator is not safe for concurrent use.
 type Paginator[T any] struct {
-	caller *caller
+	client *Client
 	route  route
 	params ListParams
 	opts   []RequestOption
@@ -30,9 +30,17 @@ type Paginator[T any] struct {
 	err   error // a bad argument
 }
 
-func newPaginator[T any](c *caller, rt route, params ListParams, opts []RequestOption) *Paginator[T] {
-	p := &Paginator[T]{caller: c, route: rt, params: params, opts: slices.Clone(opts), items: itemReader{sort: params.Sort}}
-	cfg := walk.Config{Limit: walk.MaxLimit, ByTime: params.Sort == "" || strings.HasSuffix(params.Sort, "At"), Log: rt.log}
+// Paginate walks any list endpoint, such as "/channels". Items are told apart
+// by their "id" in the JSON, or else by their content, and are decoded as in
+// [Client.Do].
+func Paginate[T any](c *Client, path string, p ListParams, opts ...RequestOption) *Paginator[T] {
+	return newPaginator[T](c, parseRoute("GET", path), p, opts)
+}
+
+func newPaginator[T any](c *Client, rt route, params ListParams, opts []RequestOption) *Paginator[T] {
+	rt.walk = true
+	p := &Paginator[T]{client: c, route: rt, params: params, opts: slices.Clone(opts), items: itemReader{sort: params.Sort}}
+	cfg := walk.Config{Limit: walk.MaxLimit, ByTime: params.Sort == "" || strings.HasSuffix(params.Sort, "At"), Log: rt.appendOnly}
 	if params.Limit > 0 {
 		cfg.Limit = params.Limit
 	}
@@ -59,7 +67,7 @@ func (p *Paginator[T]) identify() (string, error) {
 func (p *Paginator[T]) request(want walk.Request) (*request, error) {
 	params := p.params
 	params.Page, params.Limit = want.Page, want.Limit
-	return p.caller.newListRequest(p.route, params, p.opts)
+	return p.client.newListRequest(p.route, params, p.opts)
 }
 
 // More reports whether Next has more to do. It stays true after an error.
@@ -81,33 +89,22 @@ func (p *Paginator[T]) Next(ctx context.Context) ([]T, error) {
 
 func (p *Paginator[T]) step(ctx context.Context) ([]T, error) {
 	want := p.walk.Want()
-	r, err := p.request(want)
+	params := p.params
+	params.Page, params.Limit = want.Page, want.Limit
+	l, err := fetchList[T](ctx, p.client, p.route, params, p.opts)
 	if err != nil {
 		return nil, err
 	}
-	var (
-		l    listing[T]
-		page walk.Page
-	)
-	r.walk = true
-	r.decode = func(rep *reply) (err error) {
-		l, err = readListing[T](rep)
-		page.Sent, page.Date = r.sent, rep.date()
-		return err
-	}
-	if err := p.caller.run(ctx, r); err != nil {
-		return nil, err
-	}
-	page.Items = p.items.read(l.entries, want.Offset())
-	page.Total, page.HasTotal = l.count("total")
+	page := walk.Page{Items: p.items.read(l.Entries, want.Offset()), Sent: l.Reply.SentAt, Date: l.Reply.Date()}
+	page.Total, page.HasTotal = l.Meta("total")
 	fresh, err := p.walk.Got(page)
 	if err != nil {
-		return nil, fmt.Errorf("qwetty: %s: %w", r.name(), err)
+		return nil, fmt.Errorf("qwetty: %s: %w", p.route.name, err)
 	}
 	for i, at := range fresh {
-		l.items[i] = l.items[at]
+		l.Items[i] = l.Items[at]
 	}
-	return l.items[:len(fresh)], nil
+	return l.Items[:len(fresh)], nil
 }
 
 // Progress returns how many items have been returned, and how many the list
@@ -127,7 +124,7 @@ func (p *Paginator[T]) Resume(checkpoint string) error {
 		return p.err
 	}
 	if err := p.walk.Resume(p.list, checkpoint); err != nil {
-		return fmt.Errorf("qwetty: %s: %w", p.route.name(), err)
+		return fmt.Errorf("qwetty: %s: %w", p.route.name, err)
 	}
 	return nil
 }

@@ -59,7 +59,8 @@ func TestAListFilledAMomentAgoCostsOneRequestAPage(t *testing.T) {
 				srv, ids := withChats(t, n)
 				got, err := collect(srv.Client().Chats.All(t.Context(), qwetty.ListParams{Order: order}))
 				must(t, err)
-				if wantSet(t, got, ids); len(srv.Requests()) != requests {
+				wantSet(t, got, ids)
+				if len(srv.Requests()) != requests {
 					t.Errorf("%d items: %d requests", n, len(srv.Requests()))
 				}
 			}
@@ -99,7 +100,8 @@ func TestAFailedPage(t *testing.T) {
 		srv, _ := withChats(t, 400)
 		srv.SetQuota(2)
 		got, err := collect(srv.Client().Chats.All(t.Context(), qwetty.ListParams{}))
-		if mustBe[*qwetty.QuotaExceededError](t, err); len(got) != 200 || len(srv.Requests()) != 3 {
+		mustBe[*qwetty.QuotaExceededError](t, err)
+		if len(got) != 200 || len(srv.Requests()) != 3 {
 			t.Errorf("%d items, %d requests", len(got), len(srv.Requests()))
 		}
 	})
@@ -124,7 +126,8 @@ func TestBreakStopsTheWalk(t *testing.T) {
 			must(t, err)
 			break
 		}
-		if time.Sleep(time.Hour); len(srv.Requests()) != 1 {
+		time.Sleep(time.Hour)
+		if len(srv.Requests()) != 1 {
 			t.Errorf("%d requests", len(srv.Requests()))
 		}
 	})
@@ -219,12 +222,14 @@ func TestUpdatingEachItemDoesNotUpsetAWalkInAFixedOrder(t *testing.T) {
 		var got []qwetty.Chat
 		for chat, err := range srv.Client().Chats.All(t.Context(), params) {
 			must(t, err)
-			if got = append(got, chat); len(got) == 50 {
+			got = append(got, chat)
+			if len(got) == 50 {
 				srv.Receive(ids[1000], "one that is still ahead")
 			}
 			srv.Receive(chat.ID, "as a send would")
 		}
-		if wantSet(t, got, ids); len(srv.Requests()) > 2*20 {
+		wantSet(t, got, ids)
+		if len(srv.Requests()) > 2*20 {
 			t.Errorf("%+v: %d requests", params, len(srv.Requests()))
 		}
 	}
@@ -291,7 +296,8 @@ func TestResume(t *testing.T) {
 		wantSet(t, append(drain(t, p), first...), ids)
 
 		again := c.Chats.Paginate(qwetty.ListParams{})
-		if must(t, again.Resume(p.Checkpoint())); again.More() {
+		must(t, again.Resume(p.Checkpoint()))
+		if again.More() {
 			t.Error("a finished walk goes on")
 		}
 	}

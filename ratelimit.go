@@ -1,8 +1,9 @@
 package qwetty
 
 import (
+	"cmp"
 	"context"
-	"sync"
+	"fmt"
 	"time"
 
 	"github.com/qwetty-go/qwetty/internal/throttle"
@@ -10,7 +11,7 @@ import (
 
 // A Limiter counts the requests made with one key. Clients that share it
 // through [WithLimiter] share the limit, the pause after a 429 and the room that
-// walks leave. [NewLimiter] makes one for a process, and the module qwettyredis
+// walks leave, and they take turns. [NewLimiter] makes one for a process, and the module qwettyredis
 // one for many.
 //
 // A Limiter never sleeps: the client queues its callers and does the waiting.
@@ -30,12 +31,18 @@ type SlotRequest struct {
 	ID uint64
 	// Now is the client's time. A Limiter that spans machines uses its own.
 	Now time.Time
-	// Walk marks a page of a walk, which must leave room for other calls.
+	// Walk marks a page of a walk or a low-priority call, which must leave room
+	// for other calls.
 	Walk bool
 	// Timeout is the longest that the attempt can take.
 	Timeout time.Duration
 	// MaxWait is the longest pause that the caller will sit out.
 	MaxWait time.Duration
+	// LowPriority marks a call that must also never burst.
+	LowPriority bool
+	// Client is random, and the same for all requests of one client. A client that
+	// is refused keeps its place until it asks again. With 0 it keeps none.
+	Client uint64
 }
 
 // SlotGrant is a [Limiter]'s answer. The zero value grants the slot.
@@ -58,52 +65,60 @@ type SlotOutcome struct {
 	// RetryAfter and Limit are what the 429 reported, or 0.
 	RetryAfter time.Duration
 	Limit      int
+	// Unused says that nothing was sent after all, so the slot is free at once.
+	Unused bool
 }
 
 // NewLimiter returns a limit of n requests in any span of per, for clients in
 // this process to share. NewClient refuses it unless both are positive.
 func NewLimiter(n int, per time.Duration) Limiter {
-	return &memoryLimiter{rate: throttle.Rate{N: n, Per: per}}
+	return memoryLimiter{throttle.NewMemory(throttle.Rate{N: n, Per: per})}
 }
 
-type memoryLimiter struct {
-	rate throttle.Rate
+type memoryLimiter struct{ count *throttle.Memory }
 
-	mu    sync.Mutex
-	state throttle.State
+func (l memoryLimiter) Rate() (int, time.Duration) { return l.count.Rate.N, l.count.Rate.Per }
+
+func (l memoryLimiter) Take(_ context.Context, r SlotRequest) (SlotGrant, error) {
+	return SlotGrant(l.count.Take(throttle.Request(r))), nil
 }
 
-func (l *memoryLimiter) Rate() (int, time.Duration) { return l.rate.N, l.rate.Per }
-
-func (l *memoryLimiter) Take(_ context.Context, r SlotRequest) (SlotGrant, error) {
-	return l.take(r), nil
-}
-
-func (l *memoryLimiter) Done(_ context.Context, o SlotOutcome) error {
-	l.done(o)
+func (l memoryLimiter) Done(_ context.Context, o SlotOutcome) error {
+	l.count.Done(throttle.Outcome(o))
 	return nil
 }
 
-func (l *memoryLimiter) take(r SlotRequest) SlotGrant {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return SlotGrant(l.state.Take(l.rate, throttle.Request(r)))
+func newThrottle(cfg *config, o *observer) *throttle.Throttle {
+	if cfg.limiter == nil {
+		rate := cmp.Or(cfg.rate, throttle.Rate{N: 60, Per: time.Minute})
+		return throttle.New(throttle.Config{Rates: []throttle.Rate{rate}})
+	}
+	var rates []throttle.Rate
+	if cfg.rate.N > 0 {
+		rates = append(rates, cfg.rate)
+	}
+	n, per := cfg.limiter.Rate() // the client counts this too, in case the limiter fails
+	rates = append(rates, throttle.Rate{N: n, Per: per})
+	return throttle.New(throttle.Config{Rates: rates, Shared: sharedLimiter{cfg.limiter}, OnShared: o.sharedLimiter})
 }
 
-func (l *memoryLimiter) done(o SlotOutcome) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.state.Done(l.rate, throttle.Outcome(o))
+// A sharedLimiter is the user's Limiter as the throttle needs it.
+type sharedLimiter struct{ limiter Limiter }
+
+func (l sharedLimiter) Take(ctx context.Context, r throttle.Request) (_ throttle.Grant, err error) {
+	defer panicAsError(&err)
+	g, err := l.limiter.Take(ctx, SlotRequest(r))
+	return throttle.Grant(g), err
 }
 
-func (l *memoryLimiter) turnIn(now time.Time, ahead int) time.Duration {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.state.TurnIn(l.rate, now, ahead)
+func (l sharedLimiter) Done(ctx context.Context, o throttle.Outcome) (err error) {
+	defer panicAsError(&err)
+	return l.limiter.Done(ctx, SlotOutcome(o))
 }
 
-func (l *memoryLimiter) forget(id uint64) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.state.Forget(id)
+// panicAsError keeps a panic in the user's code from hiding that a message was sent.
+func panicAsError(err *error) {
+	if p := recover(); p != nil {
+		*err = fmt.Errorf("panic: %v", p)
+	}
 }

@@ -39,7 +39,8 @@ func watch() *watched { return &watched{Limiter: qwetty.NewLimiter(60, time.Minu
 var errDown = errors.New("down")
 
 func (w *watched) Take(ctx context.Context, r qwetty.SlotRequest) (qwetty.SlotGrant, error) {
-	if w.takes.Add(1); w.down.Load() {
+	w.takes.Add(1)
+	if w.down.Load() {
 		return qwetty.SlotGrant{}, errDown
 	}
 	return w.Limiter.Take(ctx, r)
@@ -50,14 +51,6 @@ func (w *watched) Done(ctx context.Context, o qwetty.SlotOutcome) error {
 		return errDown
 	}
 	return w.Limiter.Done(ctx, o)
-}
-
-// inOrder starts each function once the one before has come to rest.
-func inOrder(wg *sync.WaitGroup, fs ...func()) {
-	for _, f := range fs {
-		wg.Go(f)
-		synctest.Wait()
-	}
 }
 
 func (s *script) order() string {
@@ -82,7 +75,8 @@ func TestQueue(t *testing.T) {
 		s := always(t, emptyList, one)
 		var wg sync.WaitGroup
 		inOrder(&wg, call(t, s, "a"), func() { _, _ = collect(s.Chats.All(t.Context(), qwetty.ListParams{})) }, call(t, s, "b"), call(t, s, "c"))
-		if wg.Wait(); s.order() != "a b c chats" {
+		wg.Wait()
+		if s.order() != "a b c chats" {
 			t.Errorf("order %s", s.order())
 		}
 	})
@@ -90,7 +84,8 @@ func TestQueue(t *testing.T) {
 		s := play(t, then(slow(time.Second, respond(429, "", "Retry-After", "100")), emptyList), one)
 		var wg sync.WaitGroup
 		inOrder(&wg, call(t, s, "a"), call(t, s, "b"), call(t, s, "c"))
-		if wg.Wait(); s.order() != "a a b c" {
+		wg.Wait()
+		if s.order() != "a a b c" {
 			t.Errorf("order %s", s.order())
 		}
 	})
@@ -108,7 +103,7 @@ func TestQueue(t *testing.T) {
 		}
 		between(t, "the refusal", time.Since(start), 0, 0)
 
-		ctx, cancel = context.WithTimeout(t.Context(), 181*time.Second)
+		ctx, cancel = context.WithTimeout(t.Context(), 182*time.Second)
 		defer cancel()
 		must(t, s.send(ctx, qwetty.WithMaxWait(0)))
 		wg.Wait()
@@ -127,19 +122,20 @@ func TestQueue(t *testing.T) {
 		between(t, "RetryAfter", as[*qwetty.RateLimitError](t, s.send(ctx)).RetryAfter, 41*time.Second, 41*time.Second)
 		between(t, "the refusal", time.Since(start), 0, 0)
 
-		ctx, cancel = context.WithTimeout(t.Context(), 42*time.Second)
+		ctx, cancel = context.WithTimeout(t.Context(), 43*time.Second)
 		defer cancel()
 		must(t, s.send(ctx))
 		wg.Wait()
 	})
-	bubble(t, "a deadline that passes in the queue leaves the call retryable", func(t *testing.T) {
+	bubble(t, "a deadline that passes in the queue leaves a read retryable", func(t *testing.T) {
 		s := always(t, slow(25*time.Second, ok), one) // which no forecast knows
 		var wg sync.WaitGroup
 		inOrder(&wg, slices.Repeat([]func(){call(t, s, "a")}, 4)...)
 		ctx, cancel := context.WithTimeout(t.Context(), 241*time.Second)
 		defer cancel()
-		err := s.send(ctx)
-		if mustBe[*qwetty.RateLimitError](t, err); !qwetty.IsRetryable(err) || !errors.Is(err, context.DeadlineExceeded) {
+		err := s.get(ctx)
+		mustBe[*qwetty.RateLimitError](t, err)
+		if !qwetty.IsRetryable(err) || !errors.Is(err, context.DeadlineExceeded) {
 			t.Errorf("error %v", err)
 		}
 		wg.Wait()
@@ -150,7 +146,8 @@ func TestQueue(t *testing.T) {
 		for range 100 {
 			wg.Go(call(t, s, "a"))
 		}
-		if wg.Wait(); len(s.waits) != 40 || slices.ContainsFunc(s.waits, func(w qwetty.Wait) bool { return w.Reason != qwetty.WaitRateLimit || w.Duration != time.Minute }) {
+		wg.Wait()
+		if len(s.waits) != 40 || slices.ContainsFunc(s.waits, func(w qwetty.Wait) bool { return w.Reason != qwetty.WaitRateLimit || w.Duration != time.Minute }) {
 			t.Errorf("%d waits: %+v", len(s.waits), s.waits)
 		}
 	})
@@ -240,7 +237,8 @@ func TestASharedLimiter(t *testing.T) {
 		for i := range 150 {
 			wg.Go(func() { _, _ = clients[i%len(clients)].Chats.List(t.Context(), qwetty.ListParams{}) })
 		}
-		if wg.Wait(); testkit.Count(srv, 429) > 0 || testkit.Count(srv, 200)%150 != 0 {
+		wg.Wait()
+		if testkit.Count(srv, 429) > 0 || testkit.Count(srv, 200)%150 != 0 {
 			t.Errorf("%d refused, %d served", testkit.Count(srv, 429), testkit.Count(srv, 200))
 		}
 	}
@@ -262,6 +260,33 @@ func TestASharedLimiter(t *testing.T) {
 	})
 }
 
+func TestASharedLimitAndTheClientsOwnBothHold(t *testing.T) {
+	for name, c := range map[string]struct {
+		own  qwetty.Option
+		want int
+	}{"WithRateLimit": {qwetty.WithRateLimit(30, time.Minute), 30}, "WithoutRateLimit": {qwetty.WithoutRateLimit(), 60}} {
+		for _, ownFirst := range []bool{true, false} {
+			bubble(t, fmt.Sprint(name, ", first: ", ownFirst), func(t *testing.T) {
+				shared := qwetty.WithLimiter(qwetty.NewLimiter(60, time.Minute))
+				opts := []qwetty.Option{shared, c.own}
+				if ownFirst {
+					slices.Reverse(opts)
+				}
+				capped, other := always(t, ok, opts...), always(t, ok, shared)
+				ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+				defer cancel()
+				for _, s := range []*script{capped, other} {
+					for range 100 {
+						_ = s.get(ctx) // those without a slot fail at once
+					}
+				}
+				capped.wantRequests(t, c.want)
+				other.wantRequests(t, 60-c.want)
+			})
+		}
+	}
+}
+
 func TestALimitPerMinuteIsNotTakenForOnePerHour(t *testing.T) {
 	srv := mock.New(t)
 	c, start := srv.Client(qwetty.WithRateLimit(1000, time.Hour)), srv.Now()
@@ -273,51 +298,6 @@ func TestALimitPerMinuteIsNotTakenForOnePerHour(t *testing.T) {
 }
 
 var windows = []mock.Window{mock.FixedWindow, mock.ClockWindow, mock.SlidingWindow, mock.BlockingWindow, mock.StrictWindow}
-
-// A load is half an hour of calls to a distant server, in virtual time.
-type load struct {
-	*mock.Server
-	client *qwetty.Client
-	chatID string
-	end    time.Time
-	wg     sync.WaitGroup
-	failed atomic.Int64
-}
-
-const loadMinutes = 30
-
-func newLoad(t *testing.T, opts ...mock.Option) *load {
-	time.Sleep(17 * time.Second) // off the minute
-	l := &load{Server: mock.New(t, append(opts, mock.WithoutTimeSkip())...), end: time.Now().Add(loadMinutes * time.Minute)}
-	l.client, l.chatID = l.Client(qwetty.WithHTTPClient(testkit.Distant(l.Transport(), 1))), l.AddChat(qwetty.Chat{}).ID
-	return l
-}
-
-func (l *load) repeat(callers int, call func() error) {
-	for range callers {
-		l.wg.Go(func() {
-			for time.Now().Before(l.end) {
-				if call() != nil {
-					l.failed.Add(1)
-				}
-			}
-		})
-	}
-}
-
-func (l *load) send() error {
-	_, err := l.client.Messages.Send(context.Background(), l.chatID, hello)
-	return err
-}
-
-// share returns the part of the limit that was used. It is measured up to the
-// last request, less the first window's, which needed no wait.
-func (l *load) share() float64 {
-	l.wg.Wait()
-	requests := l.Requests()
-	last := (len(requests) - 1) / 60 * 60
-	return float64(last) / 60 / requests[last].Time.Sub(requests[0].Time).Minutes()
-}
 
 func TestTheLimitIsUsedFullyAndNeverTripped(t *testing.T) {
 	for _, window := range windows {
@@ -333,34 +313,6 @@ func TestTheLimitIsUsedFullyAndNeverTripped(t *testing.T) {
 			})
 		}
 	}
-}
-
-func TestASendBesideAWalkWaitsLittle(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		l := newLoad(t, mock.WithWindow(mock.SlidingWindow))
-		l.repeat(1, func() error {
-			_, err := collect(l.client.Chats.All(t.Context(), qwetty.ListParams{}))
-			return err
-		})
-		var waits []time.Duration
-		tick := time.Tick(10 * time.Second)
-		l.repeat(1, func() error {
-			<-tick
-			start := time.Now()
-			msg, err := l.client.Messages.Send(t.Context(), l.chatID, hello)
-			if err == nil {
-				waits = append(waits, msg.CreatedAt.Sub(start)) // with the way there
-			}
-			return err
-		})
-		share := l.share()
-		slices.Sort(waits)
-		p99 := waits[len(waits)*99/100]
-		t.Logf("median %v, p99 %v, %.1f%% of the limit", waits[len(waits)/2], p99, 100*share)
-		if p99 > 3*time.Second || share < 0.97 || testkit.Count(l.Server, 429) > 0 || l.failed.Load() > 0 {
-			t.Errorf("%d refused, %d failed", testkit.Count(l.Server, 429), l.failed.Load())
-		}
-	})
 }
 
 func TestNoCallFailsWhenTheLimitIsNotOurs(t *testing.T) {
@@ -404,7 +356,8 @@ func TestA429ForManyIsOnePauseAndNoStampede(t *testing.T) {
 			for range 200 {
 				l.wg.Go(func() { _ = l.send() })
 			}
-			if l.wg.Wait(); len(l.Sent()) != 200 || testkit.Count(l.Server, 429) > 60 {
+			l.wg.Wait()
+			if len(l.Sent()) != 200 || testkit.Count(l.Server, 429) > 60 {
 				t.Errorf("%d sent, %d refused", len(l.Sent()), testkit.Count(l.Server, 429))
 			}
 		})

@@ -15,16 +15,6 @@ import (
 	"github.com/qwetty-go/qwetty/mock"
 )
 
-const (
-	ms        = time.Millisecond
-	limitBody = `{"success": false, "message": "Too many requests. Please retry after 42 seconds.", "retryAfter": 42}`
-)
-
-var (
-	ok          = respond(200, okChat)
-	unavailable = respond(503, `{"success":false,"message":"Down for maintenance"}`)
-)
-
 func TestBackoff(t *testing.T) {
 	bubble(t, "doubles, then succeeds", func(t *testing.T) {
 		s := play(t, then(unavailable, unavailable, ok), qwetty.WithBackoff(10*ms, time.Second))
@@ -96,7 +86,8 @@ func TestTimeouts(t *testing.T) {
 		time.AfterFunc(time.Second, cancel)
 		err := s.send(ctx)
 		between(t, "the call", time.Since(s.requests[0].at), time.Second, time.Second)
-		if mustBe[*qwetty.RateLimitError](t, err); !errors.Is(err, context.Canceled) || errors.Is(err, qwetty.ErrOutcomeUnknown) {
+		mustBe[*qwetty.RateLimitError](t, err)
+		if !errors.Is(err, context.Canceled) || errors.Is(err, qwetty.ErrOutcomeUnknown) {
 			t.Errorf("error %v", err)
 		}
 	})
@@ -110,11 +101,11 @@ func TestTimeouts(t *testing.T) {
 }
 
 func TestRetryTable(t *testing.T) {
-	type outcome int
+	type outcome string
 	const (
-		retried outcome = iota
-		stopped
-		inDoubt
+		retried outcome = "retried"
+		stopped outcome = "stopped"
+		inDoubt outcome = "in doubt"
 	)
 	type row struct {
 		reply       http.HandlerFunc
@@ -122,19 +113,26 @@ func TestRetryTable(t *testing.T) {
 	}
 	rows := map[string]row{
 		"429":                         {respond(429, limitBody), retried, retried},
-		"503 with Retry-After":        {respond(503, "", "Retry-After", "3"), retried, retried},
-		"503 with Retry-After 0":      {respond(503, "", "Retry-After", "0"), retried, retried},
-		"503 with a garbled header":   {respond(503, "", "Retry-After", "soon"), retried, inDoubt},
-		"503 with a hint in its body": {respond(503, `{"retryAfter":3}`), retried, inDoubt},
+		"503 with Retry-After":        {respond(503, `{"success":false}`, "Retry-After", "3"), retried, retried},
+		"Varnish's 503":               {respond(503, "<html><title>503 Backend fetch failed</title>", "Retry-After", "5"), retried, inDoubt},
+		"a gateway's JSON 503":        {respond(503, `{"message":"no upstream"}`, "Retry-After", "5"), retried, inDoubt},
+		"503 without a body":          {respond(503, "", "Retry-After", "5"), retried, inDoubt},
+		"a wrapped model":             {respond(200, `{"success":true,"data":{"chatId":"c1","name":"n","message":{"id":"m"}}}`), stopped, inDoubt},
+		"503 with Retry-After 0":      {respond(503, `{"success":false}`, "Retry-After", "0"), retried, retried},
+		"503 with a garbled header":   {respond(503, `{"success":false}`, "Retry-After", "soon"), retried, inDoubt},
+		"503 with a hint in its body": {respond(503, `{"success":false,"retryAfter":3}`), retried, inDoubt},
 		"502 with Retry-After":        {respond(502, "", "Retry-After", "3"), retried, inDoubt},
 		"quota":                       {respond(403, `{"success":false,"message":"Monthly API request quota exceeded"}`), stopped, stopped},
 		"login page":                  {respond(200, "<html><title>Sign in</title>"), stopped, inDoubt},
 		"success:false":               {respond(200, `{"success":false,"data":{"id":"x"}}`), stopped, inDoubt},
 	}
-	for _, status := range []int{500, 502, 503, 504, 520, 521, 522, 523, 524} {
+	for _, status := range []int{408, 421, 425, 500, 502, 503, 504, 520, 521, 522, 523, 524} {
 		rows[strconv.Itoa(status)] = row{respond(status, "<html><h1>Oops</h1></html>"), retried, inDoubt}
 	}
-	for _, status := range []int{301, 302, 307, 400, 401, 403, 404, 408, 409, 422, 501} {
+	for _, status := range []int{300, 302, 303, 304, 412, 416, 417, 418, 423, 424, 444, 451, 499} {
+		rows[strconv.Itoa(status)] = row{respond(status, ""), stopped, inDoubt}
+	}
+	for _, status := range []int{301, 307, 308, 400, 401, 402, 403, 404, 405, 406, 407, 409, 410, 411, 413, 414, 415, 422, 431, 501} {
 		rows[strconv.Itoa(status)] = row{respond(status, ""), stopped, stopped}
 	}
 	for name, r := range rows {
@@ -151,7 +149,7 @@ func TestRetryTable(t *testing.T) {
 					got = inDoubt
 				}
 				if got != want || (len(s.requests) == 2) != (want == retried) || qwetty.IsRetryable(err) {
-					t.Errorf("outcome %d after %d requests, want %d: %v", got, len(s.requests), want, err)
+					t.Errorf("%s after %d requests, want %s: %v", got, len(s.requests), want, err)
 				}
 			}
 			check((*script).get, r.read)
@@ -227,6 +225,12 @@ func TestHints(t *testing.T) {
 			}
 		})
 	}
+	bubble(t, "the reset of a limit that is not used up is no hint", func(t *testing.T) {
+		reset := fmt.Sprint(time.Now().Add(50 * time.Minute).Unix())
+		s := play(t, then(respond(429, "", "X-RateLimit-Limit", "1000", "X-RateLimit-Remaining", "940", "X-RateLimit-Reset", reset), ok))
+		must(t, s.get(t.Context()))
+		between(t, "the backoff", s.requests[1].at.Sub(s.requests[0].at), 500*ms, 625*ms)
+	})
 	bubble(t, "the limit's reset is no hint for a 500", func(t *testing.T) {
 		s := play(t, then(respond(500, "", "X-RateLimit-Reset", "3000"), ok))
 		must(t, s.get(t.Context()))

@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-// A Template is a prepared message. On WhatsApp and Instagram nothing else can
-// be sent later than 24 hours after the customer last wrote.
+// A Template is a prepared message. On WhatsApp nothing else can be sent later
+// than 24 hours after the customer last wrote. Instagram has no templates.
 //
 // Schema: https://docs.qwetty.com/api/~schemas
 type Template struct {
@@ -31,13 +31,18 @@ type TemplateType string
 // TemplateService reads templates.
 //
 // Guide: https://docs.qwetty.com/en/templates/overview
-type TemplateService struct{ caller *caller }
+type TemplateService struct{ client *Client }
+
+var (
+	listTemplates = route{name: "GET /templates", cacheable: true}
+	getTemplate   = route{name: "GET /templates/{id}", cacheable: true}
+)
 
 // List returns one page of templates.
 //
 // GET /templates (inferred)
 func (s *TemplateService) List(ctx context.Context, p ListParams, opts ...RequestOption) (*Page[Template], error) {
-	return fetchPage[Template](ctx, s.caller, newRoute("GET", "/templates").cached(), p, opts)
+	return fetchPage[Template](ctx, s.client, listTemplates, p, opts)
 }
 
 // All walks every template, as a [Paginator] does. An error ends the iteration.
@@ -47,12 +52,12 @@ func (s *TemplateService) All(ctx context.Context, p ListParams, opts ...Request
 
 // Paginate walks every template in batches, and can be resumed.
 func (s *TemplateService) Paginate(p ListParams, opts ...RequestOption) *Paginator[Template] {
-	return newPaginator[Template](s.caller, newRoute("GET", "/templates"), p, opts)
+	return newPaginator[Template](s.client, listTemplates, p, opts)
 }
 
 // Get returns one template.
 //
 // GET /templates/{id} (inferred)
 func (s *TemplateService) Get(ctx context.Context, id string, opts ...RequestOption) (*Template, error) {
-	return fetch[Template](ctx, s.caller, newRoute("GET", "/templates/{id}", id).cached(), nil, opts)
+	return fetch[Template](ctx, s.client, getTemplate.with(id), nil, opts)
 }

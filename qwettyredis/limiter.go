@@ -12,8 +12,8 @@ import (
 	"github.com/qwetty-go/qwetty/internal/throttle"
 )
 
-// patience is how long a call waits for Redis before the client paces alone.
-const patience = time.Second
+// timeout is how long a call waits for Redis before the client paces alone.
+const timeout = time.Second
 
 // NewLimiter returns a limit of n requests in any span of per. All limiters with
 // this name on this Redis share it, with the pause after a 429 and the room that
@@ -49,7 +49,7 @@ func (l *limiter) Take(ctx context.Context, r qwetty.SlotRequest) (qwetty.SlotGr
 	err := await(ctx, l.submit(func(s *throttle.State, now time.Time) bool {
 		r.Now = now
 		g = s.Take(l.state.rate, throttle.Request(r))
-		return g.Wait <= 0
+		return g.Wait <= 0 || r.Client != 0 // a refusal changes the client's ticket
 	}))
 	if err == nil {
 		return qwetty.SlotGrant(g), nil
@@ -57,7 +57,7 @@ func (l *limiter) Take(ctx context.Context, r qwetty.SlotRequest) (qwetty.SlotGr
 	if ctx.Err() != nil {
 		// The slot may yet be granted, and nobody would use it.
 		l.submit(func(s *throttle.State, _ time.Time) bool {
-			s.Forget(id)
+			s.Done(l.state.rate, throttle.Outcome{ID: id, Unused: true})
 			return true
 		})
 	}
@@ -86,7 +86,7 @@ func (l *limiter) submit(c change) <-chan error {
 
 // await does not rely on go-redis to give up: by default it ignores deadlines.
 func await(ctx context.Context, done <-chan error) error {
-	timer := time.NewTimer(patience)
+	timer := time.NewTimer(timeout)
 	defer timer.Stop()
 	select {
 	case err := <-done:
@@ -94,7 +94,7 @@ func await(ctx context.Context, done <-chan error) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	case <-timer.C:
-		return fmt.Errorf("qwettyredis: no answer within %v", patience)
+		return fmt.Errorf("qwettyredis: no answer within %v", timeout)
 	}
 }
 

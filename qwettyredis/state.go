@@ -50,7 +50,7 @@ var (
 )
 
 func (s sharedState) update(c change) error {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
 	for {
 		done, err := s.try(ctx, c)

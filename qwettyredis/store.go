@@ -78,7 +78,7 @@ func (s *store) Claim(ctx context.Context, id string, keep time.Duration) (func(
 }
 
 func (s *store) run(ctx context.Context, script *redis.Script, keys []string, args ...any) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	return script.Run(ctx, s.rdb, keys, args...).Err()
 }

@@ -1,9 +1,3 @@
-// Package throttle holds the rules of the rate limiter as pure functions over a
-// small state. The limiter in memory and the one in Redis both run them.
-//
-// The state is a log of slots. Every attempt takes one, and it comes free one
-// window after the reply, because the server counted the request at some
-// moment before that. This respects fixed and sliding windows alike.
 package throttle
 
 import (
@@ -13,7 +7,7 @@ import (
 )
 
 const (
-	// roomShare is the part of the limit that a walk does not burst into: 10 of 60.
+	// roomShare is the part of the limit that the lower lanes leave to direct calls: 10 of 60.
 	roomShare = 6
 	// lateShare is the part of a window for which an abandoned request may
 	// still be on its way to the server: 1 s of 60.
@@ -31,11 +25,13 @@ type Rate struct {
 type (
 	// Request asks for a slot.
 	Request struct {
-		ID      uint64
-		Now     time.Time
-		Walk    bool
-		Timeout time.Duration
-		MaxWait time.Duration
+		ID          uint64
+		Now         time.Time
+		Walk        bool
+		Timeout     time.Duration
+		MaxWait     time.Duration
+		LowPriority bool
+		Client      uint64
 	}
 	// Grant answers a Request.
 	Grant struct {
@@ -50,11 +46,27 @@ type (
 		Refused    bool
 		RetryAfter time.Duration
 		Limit      int
+		Unused     bool
 	}
 )
 
-// State is all that a limiter knows. The zero value is an unused limiter. Its
-// JSON is a stored format: see package qwettyredis before changing it.
+func (r Request) lane() Lane {
+	switch {
+	case r.LowPriority:
+		return Low
+	case r.Walk:
+		return Walk
+	default:
+		return Direct
+	}
+}
+
+// State is all that a limiter knows: a log of slots. Every attempt takes one. It
+// comes free one window after the reply, because the server counted the request
+// at some moment before that. This respects fixed and sliding windows alike.
+//
+// The zero value is an unused limiter. Its JSON is a stored format: see package
+// qwettyredis before changing it.
 type State struct {
 	// InFlight says when each held slot frees itself if its holder has died.
 	InFlight map[uint64]time.Time `json:"inFlight,omitempty"`
@@ -65,13 +77,17 @@ type State struct {
 	PausedAt    time.Time `json:"pausedAt,omitzero"`
 	PausedUntil time.Time `json:"pausedUntil,omitzero"`
 
-	// Share is what a stranger on the same key left us, as of CleanFrom.
+	// Share is our reduced limit while another client uses the same API key. It
+	// grows again from CleanFrom, the end of the last 429's pause.
 	Share     int       `json:"share,omitempty"`
 	CleanFrom time.Time `json:"cleanFrom,omitzero"`
 
 	// Cap is a lower limit that the server reported.
 	Cap      int       `json:"cap,omitempty"`
 	CapUntil time.Time `json:"capUntil,omitzero"`
+
+	// Tickets are the clients that wait for a slot, oldest first.
+	Tickets []Ticket `json:"tickets,omitempty"`
 }
 
 // Take grants a slot, or says how long to wait before asking again. The wait
@@ -84,9 +100,15 @@ func (s *State) Take(rate Rate, r Request) Grant {
 	if _, held := s.InFlight[r.ID]; held {
 		return Grant{} // a store may repeat a call whose reply it lost
 	}
-	if wait := s.slotWait(rate, r); wait > 0 {
+	p := s.placeOf(r)
+	if wait := s.slotWait(rate, r.Now, p); wait > 0 {
+		if p.reserved > 0 {
+			wait = min(wait, p.lapses.Sub(r.Now)) // those clients may have gone
+		}
+		s.keepTicket(p, r.Now.Add(wait))
 		return Grant{Wait: wait}
 	}
+	s.redeemTicket(p)
 	if s.InFlight == nil {
 		s.InFlight = map[uint64]time.Time{}
 	}
@@ -98,6 +120,11 @@ func (s *State) Take(rate Rate, r Request) Grant {
 // Done starts the window of an attempt's slot. It counts an attempt that it
 // never granted too: the server did.
 func (s *State) Done(rate Rate, o Outcome) {
+	if o.Unused {
+		delete(s.InFlight, o.ID)
+		s.LastGrant = time.Time{} // or a lower lane would keep its distance from nothing
+		return
+	}
 	if o.Refused {
 		s.startPause(rate, o)
 	}
@@ -107,7 +134,7 @@ func (s *State) Done(rate Rate, o Outcome) {
 	if o.Refused {
 		s.adapt(rate, o)
 	}
-	s.Forget(o.ID)
+	delete(s.InFlight, o.ID)
 	free := o.Now.Add(rate.Per)
 	if !o.Answered {
 		free = free.Add(rate.Per / lateShare)
@@ -116,12 +143,9 @@ func (s *State) Done(rate Rate, o Outcome) {
 	s.Cooling = slices.Insert(s.Cooling, i, free)
 }
 
-// Forget frees a slot that was granted but never used.
-func (s *State) Forget(id uint64) { delete(s.InFlight, id) }
-
-// TurnIn returns the least wait for a caller that has so many others ahead.
+// waitBehind returns the least wait for a caller that has so many others ahead.
 // The rate must have a limit.
-func (s *State) TurnIn(rate Rate, now time.Time, ahead int) time.Duration {
+func (s *State) waitBehind(rate Rate, now time.Time, ahead int) time.Duration {
 	s.expire(now)
 	wait := time.Duration(ahead/rate.N) * rate.Per // each slot serves one caller a window
 	if free := rate.N - len(s.InFlight) - len(s.Cooling); ahead%rate.N >= free {
@@ -141,22 +165,32 @@ func (s *State) expire(now time.Time) {
 		s.Cooling = s.Cooling[1:]
 	}
 	maps.DeleteFunc(s.InFlight, func(_ uint64, free time.Time) bool { return !free.After(now) })
+	s.Tickets = slices.DeleteFunc(s.Tickets, func(t Ticket) bool { return !t.Lapses.After(now) })
 }
 
-func (s *State) slotWait(rate Rate, r Request) time.Duration {
-	limit := min(s.share(rate, r.Now), s.ceiling(rate, r.Now))
-	free := limit - len(s.InFlight) - len(s.Cooling)
+func (s *State) slotWait(rate Rate, now time.Time, p place) time.Duration {
+	limit := min(s.share(rate, now), s.ceiling(rate, now))
+	free := limit - len(s.InFlight) - len(s.Cooling) - p.reserved
 	if free <= 0 {
-		return s.freesIn(rate, r.Now, -free)
+		return s.freesIn(rate, now, -free)
 	}
-	if !r.Walk || free > limit/roomShare {
+	lane := p.ticket.rank()
+	if lane == Direct {
 		return 0
 	}
-	// A walk spends the last slots one at a time, and only when more are about
-	// to come free, so a direct call never waits long for one.
 	step := rate.Per / time.Duration(limit)
-	oldest := s.freesIn(rate, r.Now, 0)
-	return min(oldest, max(oldest-time.Duration(free)*step, s.LastGrant.Add(step).Sub(r.Now)))
+	spacing := s.LastGrant.Add(step).Sub(now)
+	var wait time.Duration
+	if free <= limit/roomShare {
+		// A lower lane spends the last slots one at a time, and only when more are
+		// about to come free, so a direct call never waits long for one.
+		oldest := s.freesIn(rate, now, 0)
+		wait = min(oldest, max(oldest-time.Duration(free)*step, spacing))
+	}
+	if lane == Low {
+		wait = max(wait, spacing) // it never bursts, so its slots come free evenly
+	}
+	return wait
 }
 
 // freesIn returns the least time until n+1 more slots are free.

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 	"unicode"
+
+	"github.com/qwetty-go/qwetty/internal/wire"
 )
 
 // A RequestOption configures one call, or all of them when given to [NewClient].
@@ -26,10 +28,11 @@ type settings struct {
 
 // A policy is how hard a call tries.
 type policy struct {
-	maxAttempts             int
-	backoffBase, backoffMax time.Duration
-	attemptTimeout, maxWait time.Duration
-	atLeastOnce             bool
+	maxAttempts              int
+	backoffBase, backoffMax  time.Duration
+	attemptTimeout, maxWait  time.Duration
+	settleTime               time.Duration
+	atLeastOnce, lowPriority bool
 }
 
 var defaultPolicy = policy{
@@ -38,6 +41,7 @@ var defaultPolicy = policy{
 	backoffMax:     8 * time.Second,
 	attemptTimeout: 30 * time.Second,
 	maxWait:        2 * time.Minute,
+	settleTime:     2 * time.Minute,
 }
 
 // with returns s with a call's options on top.
@@ -96,17 +100,18 @@ func WithBackoff(base, limit time.Duration) RequestOption {
 // The default is 30 s. Only the context bounds the whole call.
 func WithAttemptTimeout(d time.Duration) RequestOption {
 	return requestOption(func(s *settings) error {
-		s.attemptTimeout = d
+		s.attemptTimeout = min(d, wire.MaxHint)
 		return require(d > 0, "WithAttemptTimeout: the timeout must be positive")
 	})
 }
 
-// WithMaxWait sets the longest single wait that the server may impose. Asked
-// for more, a call returns its error at once. The default is 2 minutes; with 0
-// a call never waits on a hint. It does not bound the wait for a slot.
+// WithMaxWait sets the longest single wait that the server may impose, and the
+// longest that a write is held during an outage. Past it, a call returns its
+// error. The default is 2 minutes; with 0 a call never waits for either. It does
+// not bound the wait for a slot.
 func WithMaxWait(d time.Duration) RequestOption {
 	return requestOption(func(s *settings) error {
-		s.maxWait = d
+		s.maxWait = min(d, wire.MaxHint)
 		return require(d >= 0, "WithMaxWait: the wait is negative")
 	})
 }
@@ -118,6 +123,27 @@ func WithAtLeastOnce() RequestOption {
 	return requestOption(func(s *settings) error {
 		s.atLeastOnce = true
 		return nil
+	})
+}
+
+// WithLowPriority is for bulk work, such as a campaign. Its calls go after direct
+// calls and walks, and are spread evenly, so that an urgent call always finds a
+// slot soon. They still get one slot in six, and all that nobody else wants.
+func WithLowPriority() RequestOption {
+	return requestOption(func(s *settings) error {
+		s.lowPriority = true
+		return nil
+	})
+}
+
+// WithSettleTime sets how long a message that went out may take to show in its
+// chat. [MessageService.SendOnce] waits that long before it believes that a
+// doubtful attempt failed, so too short a time can send a message twice. The
+// default is 2 minutes.
+func WithSettleTime(d time.Duration) RequestOption {
+	return requestOption(func(s *settings) error {
+		s.settleTime = min(d, wire.MaxHint)
+		return require(d > 0, "WithSettleTime: the time must be positive")
 	})
 }
 

@@ -50,8 +50,6 @@ func serve(t *testing.T, h http.HandlerFunc) (*loopback, *qwetty.Client) {
 	return l, connect(t, l.URL, qwetty.WithoutRateLimit(), noWait)
 }
 
-var noWait = qwetty.WithBackoff(1, 1)
-
 func TestTheCallersHTTPClientIsUntouchedAndNoCookieIsKept(t *testing.T) {
 	l, c := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		if len(r.Cookies()) > 0 {
@@ -135,7 +133,7 @@ func TestTheAttemptTimeoutCoversTheBody(t *testing.T) {
 }
 
 func TestADroppedConnectionNeverRepeatsAWrite(t *testing.T) {
-	l, c := serve(t, func(w http.ResponseWriter, r *http.Request) {
+	l, _ := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		if r.Method != http.MethodGet {
 			panic(http.ErrAbortHandler)
 		}
@@ -144,6 +142,7 @@ func TestADroppedConnectionNeverRepeatsAWrite(t *testing.T) {
 	// net/http replays on a reused connection, and takes this header as leave to.
 	for _, opt := range []qwetty.RequestOption{noWait, qwetty.WithHeader("Idempotency-Key", "1")} {
 		for _, body := range []any{hello, nil} {
+			c := connect(t, l.URL) // a new one, as doubtful writes in a row are held
 			_, err := c.Chats.Get(t.Context(), "c1")
 			must(t, err)
 			l.requests.Store(0)
@@ -211,5 +210,44 @@ func TestTheClientWritesNothingToStderr(t *testing.T) {
 	cmd.Stderr = &stderr
 	if err := cmd.Run(); err != nil || stderr.Len() > 0 {
 		t.Errorf("error %v, stderr %q", err, stderr.String())
+	}
+}
+
+func TestEveryRequestOnTheWireIsCounted(t *testing.T) {
+	const warm = 50
+	var arrived sync.WaitGroup
+	arrived.Add(warm)
+	l, c := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasSuffix(r.URL.Path, "/dropped") {
+			panic(http.ErrAbortHandler)
+		}
+		arrived.Done()
+		arrived.Wait()
+		ok(w, r)
+	})
+	var wg sync.WaitGroup
+	for range warm {
+		wg.Go(func() { _, _ = c.Chats.Get(t.Context(), "c1") })
+	}
+	wg.Wait()
+
+	for _, attempts := range []int{1, 5} {
+		_, err := c.Chats.Get(t.Context(), "dropped", qwetty.WithMaxAttempts(attempts))
+		if got := int(l.requests.Load()); got != c.Stats().Requests || !qwetty.IsRetryable(err) {
+			t.Errorf("%d attempts: the server got %d requests, and the client counted %d; error %v", attempts, got, c.Stats().Requests, err)
+		}
+	}
+}
+
+func TestAnUnsolicitedUpgradeEndsTheCall(t *testing.T) {
+	_, c := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		conn, _, _ := http.NewResponseController(w).Hijack()
+		defer conn.Close()
+		_, _ = io.WriteString(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n")
+		_, _ = io.Copy(io.Discard, conn) // until the client hangs up
+	})
+	_, err := c.Messages.Send(t.Context(), "c1", hello)
+	if as[*qwetty.APIError](t, err).StatusCode != 101 || !errors.Is(err, qwetty.ErrOutcomeUnknown) {
+		t.Errorf("got %v, want a 101 with an unknown outcome", err)
 	}
 }

@@ -1,0 +1,219 @@
+package qwetty
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/qwetty-go/qwetty/internal/clock"
+	"github.com/qwetty-go/qwetty/internal/throttle"
+	"github.com/qwetty-go/qwetty/internal/transport"
+	"github.com/qwetty-go/qwetty/internal/wire"
+)
+
+// A call is one call of a public method, or one page of a walk, while it runs.
+type call struct {
+	*Client
+	clock clock.Call
+}
+
+// run makes f a call: the hooks see it, and Shutdown waits for it.
+func (c *Client) run(ctx context.Context, route string, f func(context.Context, call) error) (err error) {
+	ctx, done := c.observer.beginCall(ctx, route)
+	ctx, callClock := c.clock.Begin(ctx)
+	defer callClock.End()
+	if err := c.throttle.Enter(callClock); err != nil {
+		err = &callError{route: route, stop: err, retryable: true}
+		done(err)
+		return err
+	}
+	defer c.throttle.Exit(callClock)
+	defer func() { done(err) }()
+	return f(ctx, call{Client: c, clock: callClock})
+}
+
+// A handler is the part of the loop that differs between methods.
+type handler struct {
+	// decode stores the result of a 2xx reply for the caller.
+	decode func(*wire.Decoder, *wire.Reply) error
+
+	// The rest is for SendOnce. beforeSend runs once the slot is granted, and may
+	// stop the attempt. afterSend runs once the slot is released.
+	beforeSend      func(context.Context) error
+	afterSend       func(context.Context, attempt)
+	earlierAttempts int
+}
+
+// send is the one loop that every request goes through: get a slot, make an
+// attempt, and wait before the next one if that is safe. It returns the last
+// reply that there was, the number of attempts, and a *callError.
+func (c call) send(ctx context.Context, r *request, h handler) (*wire.Reply, int, error) {
+	turn := c.throttle.NewTurn(ctx, c.callerFor(ctx, r))
+	var lastReply *wire.Reply
+	end := callError{route: r.route.name, attempts: h.earlierAttempts}
+	for {
+		a, err := c.attempt(ctx, r, h, turn)
+		if err != nil {
+			end.stopBeforeSending(err, c.clock.Now())
+			break
+		}
+		end.attempts++
+		failed := a.failed
+		if h.afterSend != nil {
+			h.afterSend(ctx, a)
+		}
+		c.observer.attempt(ctx, r.route.name, end.attempts, a)
+		if failed == nil {
+			return a.reply, end.attempts, nil
+		}
+		lastReply, end.last, end.retryable = a.reply, failed.cause, failed.transient
+		// One doubtful attempt makes the outcome unknown, whatever later ones meet.
+		end.unknown = end.unknown || failed.doubtful && r.isWrite()
+
+		again := failed.transient && (!end.unknown || r.atLeastOnce) && end.attempts < r.maxAttempts
+		if again && ctx.Err() == nil {
+			end.stop = c.waitToRetry(ctx, r, turn, failed, end.attempts)
+		}
+		if ctx.Err() != nil {
+			end.stop = ctx.Err()
+		}
+		if ctx.Err() != nil || errors.Is(end.stop, ErrBudgetSpent) {
+			end.retryable = false
+		}
+		if !again || end.stop != nil {
+			break
+		}
+	}
+	result := end // a copy, so that a successful call allocates none
+	return lastReply, end.attempts, &result
+}
+
+// An attempt is one request that was sent.
+type attempt struct {
+	reply      *wire.Reply // nil if none came
+	failed     *failure    // nil if it succeeded
+	took       time.Duration
+	unreadable []string // the fields that went into Extra
+}
+
+// attempt gets a slot, spends the budget, sends, classifies and releases the
+// slot. An error means that nothing was sent.
+func (c call) attempt(ctx context.Context, r *request, h handler, turn *throttle.Turn) (attempt, error) {
+	if c.counters.budgetIsSpent() {
+		return attempt{}, ErrBudgetSpent
+	}
+	if err := turn.Acquire(ctx); err != nil {
+		return attempt{}, err
+	}
+	// The slot is released at the end, also if the caller's own code panics.
+	outcome, health := throttle.Outcome{Unused: true}, throttle.Unclear
+	defer func() { turn.Release(ctx, outcome, health) }()
+
+	key, err := c.apiKey(ctx)
+	if err != nil {
+		return attempt{}, err
+	}
+	// The timeout starts before beforeSend, so that a process that freezes there cannot send late.
+	attemptCtx, cancel := c.clock.WithTimeout(ctx, r.attemptTimeout)
+	defer cancel()
+	if err := c.spendBudget(attemptCtx, h.beforeSend); err != nil {
+		return attempt{}, err
+	}
+
+	outcome = throttle.Outcome{}
+	sentAt := c.clock.Now()
+	result := c.exchange(attemptCtx, cancel, r, key)
+	took := c.clock.Now().Sub(sentAt)
+	if result.Reply != nil {
+		result.Reply.SentAt, result.Reply.ReceivedAt = sentAt, sentAt.Add(took)
+	}
+	if result.Err != nil && ctx.Err() == nil && errors.Is(context.Cause(attemptCtx), context.DeadlineExceeded) {
+		result.Err = fmt.Errorf("the attempt timed out after %v: %w", r.attemptTimeout, context.DeadlineExceeded)
+	}
+
+	decoder := wire.Decoder{Models: models}
+	failed := c.classify(r, key, result, func() error { return h.decode(&decoder, result.Reply) })
+	outcome, health = slotOutcome(result.Reply, failed), healthOf(result.Reply, failed, ctx.Err() != nil, took)
+	if failed != nil && isQuota(failed.cause) {
+		c.throttle.Evict(cloneError(failed.cause)) // they would all get the same answer
+	}
+	return attempt{reply: result.Reply, failed: failed, took: took, unreadable: decoder.Unreadable}, nil
+}
+
+// spendBudget takes one request from the budget, unless beforeSend stops the attempt.
+func (c call) spendBudget(ctx context.Context, beforeSend func(context.Context) error) error {
+	if !c.counters.takeFromBudget() {
+		return ErrBudgetSpent
+	}
+	if beforeSend != nil {
+		if err := beforeSend(ctx); err != nil {
+			c.counters.budget.Add(1)
+			return err
+		}
+	}
+	if c.counters.budgetIsSpent() {
+		c.throttle.Evict(ErrBudgetSpent)
+	}
+	return nil
+}
+
+func (c call) exchange(ctx context.Context, cancel context.CancelFunc, r *request, key string) transport.Result {
+	c.counters.requests.Add(1)
+	c.counters.inFlight.Add(1)
+	defer c.counters.inFlight.Add(-1)
+	if c.cache != nil && r.isWrite() {
+		defer c.cache.Invalidate(r.path)
+	}
+	url := c.baseURL + r.path
+	if r.rawQuery != "" {
+		url += "?" + r.rawQuery
+	}
+	return c.transport.Send(ctx, cancel, transport.Request{Method: r.method, URL: url, Key: key, Header: r.header, Body: r.body})
+}
+
+// waitToRetry sleeps before the next attempt, or says why there will be none.
+func (c call) waitToRetry(ctx context.Context, r *request, turn *throttle.Turn, failed *failure, attempts int) error {
+	w := Wait{Route: r.route.name, Reason: WaitBackoff, Duration: backoff(r.backoffBase, r.backoffMax, attempts), Err: failed.cause}
+	if failed.hint > 0 {
+		w.Reason, w.Duration = WaitRetryAfter, failed.hint+jitter(throttle.Margin(failed.hint))
+	}
+	switch {
+	case c.counters.budgetIsSpent():
+		return ErrBudgetSpent
+	case failed.hint > r.maxWait:
+		return fmt.Errorf("the server asks for a wait of %v, and WithMaxWait is %v", failed.hint, r.maxWait)
+	case !turn.CanRetryIn(ctx, w.Duration):
+		return fmt.Errorf("a wait of %v would leave too little time before the context's deadline, so nothing more was sent", w.Duration.Round(time.Millisecond))
+	}
+	c.observer.wait(ctx, w)
+	return turn.Sleep(ctx, w.Duration)
+}
+
+// callerFor tells the throttle what it needs to know of a request.
+func (c call) callerFor(ctx context.Context, r *request) throttle.Caller {
+	return throttle.Caller{
+		Clock: c.clock, Lane: r.lane(), Write: r.isWrite(), Timeout: r.attemptTimeout, MaxWait: r.maxWait,
+		OnWait: func(reason throttle.Reason, d time.Duration) {
+			c.observer.wait(ctx, Wait{Route: r.route.name, Reason: waitReasons[reason], Duration: d})
+		},
+	}
+}
+
+// backoff returns the wait after the nth attempt: base·2^(n-1), capped, plus up
+// to a quarter of jitter.
+func backoff(base, limit time.Duration, n int) time.Duration {
+	d := min(limit, wire.MaxHint)
+	if base <= d>>(n-1) {
+		d = base << (n - 1)
+	}
+	return d + jitter(d/4)
+}
+
+func jitter(limit time.Duration) time.Duration {
+	if limit <= 0 {
+		return 0
+	}
+	return rand.N(limit)
+}

@@ -1,0 +1,113 @@
+package qwetty
+
+import (
+	"errors"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/qwetty-go/qwetty/internal/throttle"
+	"github.com/qwetty-go/qwetty/internal/transport"
+	"github.com/qwetty-go/qwetty/internal/wire"
+)
+
+// A failure is a failed attempt, with all that the loop needs to decide on a retry.
+type failure struct {
+	cause     error
+	transient bool          // another attempt may go better
+	doubtful  bool          // the server may have carried the request out
+	hint      time.Duration // the wait that the server asked for, or 0
+}
+
+// refusals are the statuses that prove that a request was not carried out. Any
+// other may come after the work was done: a 303 usually does, and a proxy sends
+// a 408 or a 5xx when it has lost its backend.
+var refusals = []int{301, 307, 308, 400, 401, 402, 403, 404, 405, 406, 407, 409, 410, 411, 413, 414, 415, 422, 429, 431, 501}
+
+func isTransientStatus(status int) bool {
+	switch status {
+	case http.StatusRequestTimeout, http.StatusMisdirectedRequest, http.StatusTooEarly, http.StatusTooManyRequests:
+		return true
+	default:
+		return status >= 500 && status != http.StatusNotImplemented
+	}
+}
+
+// classify decodes a successful attempt and returns nil, or says how it failed.
+func (c *Client) classify(r *request, key string, result transport.Result, decode func() error) *failure {
+	reply, err := result.Reply, result.Err
+	hide := wire.Redactor{Key: key, RawQuery: r.rawQuery, IDs: r.route.ids, Body: r.body}
+	switch {
+	case reply != nil && !reply.OK(): // the status settles it, even if the body was cut
+		problem := reply.Problem(hide)
+		if reply.Status == http.StatusNotFound && !c.baseURLHasPath {
+			problem.Summary += " (the base URL has no path, and Qwetty's ends in /api/v1)"
+		}
+		return classifyStatus(reply, problem)
+	case err != nil && !errors.Is(err, transport.ErrTooLarge):
+		return &failure{cause: redactError(err, hide), transient: !result.Permanent, doubtful: !result.NotSent}
+	}
+	if err == nil && r.method != http.MethodHead {
+		err = decode()
+	}
+	if err == nil {
+		return nil
+	}
+	problem := reply.Problem(hide)
+	cause := &DecodeError{StatusCode: reply.Status, Message: problem.Message, Body: problem.Body, Err: err, summary: problem.Summary}
+	return &failure{cause: cause, doubtful: true}
+}
+
+func classifyStatus(reply *wire.Reply, problem wire.Problem) *failure {
+	status, hint := reply.Status, reply.Hint()
+	api := &APIError{StatusCode: status, Message: problem.Message, Fields: problem.Fields, Body: problem.Body, summary: problem.Summary}
+	failed := &failure{cause: api, transient: isTransientStatus(status), doubtful: !slices.Contains(refusals, status), hint: hint.Wait}
+	switch {
+	case status == http.StatusTooManyRequests:
+		failed.cause = &RateLimitError{RetryAfter: hint.Wait, Reset: hint.Reset, Limit: hint.Limit, Remaining: hint.Remaining, reply: api}
+	case status == http.StatusForbidden && problem.Quota:
+		api.quota = true
+		failed.cause = &QuotaExceededError{Message: api.Message, reply: api}
+	case status == http.StatusServiceUnavailable && hint.HasRetryAfter && reply.SaysFailure():
+		// Qwetty itself invites a repeat. Retry-After alone is not enough: Varnish
+		// sends it after its backend has stored the message.
+		failed.doubtful = false
+	}
+	return failed
+}
+
+// slotOutcome is what the limiter learns from an attempt.
+func slotOutcome(reply *wire.Reply, failed *failure) throttle.Outcome {
+	outcome := throttle.Outcome{Answered: reply != nil}
+	if failed == nil {
+		return outcome
+	}
+	var limited *RateLimitError
+	if errors.As(failed.cause, &limited) {
+		outcome.Refused, outcome.RetryAfter = true, limited.RetryAfter
+		if limited.RetryAfter > 0 || limited.Remaining == 0 { // or else another limit refused it
+			outcome.Limit = limited.Limit
+		}
+	}
+	return outcome
+}
+
+// quickCancel is the time within which a cancelled attempt says nothing about the server.
+const quickCancel = 2 * time.Second
+
+// healthOf is what the hold on writes learns from an attempt.
+func healthOf(reply *wire.Reply, failed *failure, cancelled bool, took time.Duration) throttle.Health {
+	switch {
+	case failed == nil, reply != nil && !failed.doubtful && !failed.transient:
+		return throttle.Healthy
+	case !failed.doubtful, reply == nil && cancelled && took <= quickCancel:
+		return throttle.Unclear
+	default:
+		return throttle.Doubtful
+	}
+}
+
+func isQuota(err error) bool {
+	var quota *QuotaExceededError
+	return errors.As(err, &quota)
+}

@@ -1,0 +1,132 @@
+package qwetty
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/qwetty-go/qwetty/internal/once"
+	"github.com/qwetty-go/qwetty/internal/throttle"
+	"github.com/qwetty-go/qwetty/internal/wire"
+)
+
+// A callError is how a call ended.
+type callError struct {
+	route     string
+	attempts  int
+	last      error // what the last attempt met, if there was one
+	stop      error // what kept the call from another attempt, if it had one left
+	unknown   bool
+	retryable bool
+	// resumable says that it is SendOnce's, which is safe to repeat in any case.
+	resumable bool
+}
+
+func (e *callError) Unwrap() []error {
+	errs := []error{e.last, e.stop}
+	if e.unknown {
+		errs = append(errs, ErrOutcomeUnknown)
+	}
+	if e.unknown && e.resumable {
+		errs = append(errs, once.ErrUnsettled)
+	}
+	return slices.DeleteFunc(errs, func(err error) bool { return err == nil })
+}
+
+func (e *callError) Error() string {
+	var parts []string
+	for _, err := range e.Unwrap() {
+		parts = append(parts, err.Error())
+	}
+	count := fmt.Sprintf("%d attempts", e.attempts)
+	switch {
+	case e.attempts == 1:
+		count = "1 attempt"
+	case e.attempts == 0 && !e.unknown:
+		count = "nothing was sent"
+	}
+	return fmt.Sprintf("qwetty: %s: %s (%s)", e.route, strings.Join(slices.Compact(parts), "; "), count)
+}
+
+// refusalCauses names the throttle's own reasons. The others are the rate limit.
+var refusalCauses = map[throttle.Reason]string{
+	throttle.Held:    "writes are held during an outage, because the last ones had an unknown outcome",
+	throttle.TooLate: "after its wait the write would start too close to the context's deadline",
+}
+
+// stopBeforeSending records why the next attempt was never made.
+func (e *callError) stopBeforeSending(err error, now time.Time) {
+	var refusal *throttle.Refusal
+	if !errors.As(err, &refusal) {
+		e.stop, e.retryable = cloneError(err), errors.Is(err, ErrShutdown)
+		return
+	}
+	limited := &RateLimitError{RetryAfter: refusal.RetryAfter, Limit: refusal.Limit, cause: refusalCauses[refusal.Reason]}
+	if limited.RetryAfter > 0 {
+		limited.Reset = now.Add(limited.RetryAfter)
+	}
+	e.stop, e.retryable = limited, true
+	switch {
+	case refusal.Err != nil:
+		e.stop = fmt.Errorf("%w: %w", limited, refusal.Err)
+	case limited.cause != "" && e.last != nil:
+		e.stop = errors.New(limited.cause + ", so nothing more was sent") // the server's error is the one to match
+	}
+}
+
+func (e callError) clone() *callError {
+	e.last, e.stop = cloneError(e.last), cloneError(e.stop)
+	return &e
+}
+
+// cloneError copies the errors that have exported fields, so that callers who
+// share a result cannot change each other's.
+func cloneError(err error) error {
+	switch e := err.(type) { //nolint:errorlint // it copies these very values, not what they wrap
+	case *callError:
+		return e.clone()
+	case *APIError:
+		own := *e
+		own.Body, own.Fields = slices.Clone(e.Body), maps.Clone(e.Fields)
+		for name, texts := range own.Fields {
+			own.Fields[name] = slices.Clone(texts)
+		}
+		return &own
+	case *DecodeError:
+		own := *e
+		own.Body = slices.Clone(e.Body)
+		return &own
+	case *RateLimitError:
+		own := *e
+		own.reply = cloneError(e.reply)
+		return &own
+	case *QuotaExceededError:
+		return &QuotaExceededError{Message: e.Message, reply: cloneError(e.reply)}
+	default:
+		return err
+	}
+}
+
+// A redactedError is a transport's error whose text quoted the request.
+type redactedError struct {
+	text  string
+	cause error
+}
+
+func (e *redactedError) Error() string { return e.text }
+func (e *redactedError) Unwrap() error { return e.cause }
+
+func redactError(err error, hide wire.Redactor) error {
+	if text := hide.All(err.Error()); text != err.Error() {
+		return &redactedError{text: text, cause: err}
+	}
+	return err
+}
+
+// invalidf reports a bad argument or option.
+func invalidf(format string, args ...any) error {
+	return fmt.Errorf("qwetty: %w: %w", ErrValidation, fmt.Errorf(format, args...))
+}

@@ -1,0 +1,120 @@
+package throttle
+
+import "time"
+
+const (
+	// holdAfter doubtful calls in a row mean an outage.
+	holdAfter = 3
+	// The pause between two probes doubles from firstHoldPause to maxHoldPause.
+	firstHoldPause = time.Second
+	maxHoldPause   = time.Minute
+)
+
+// Health is what an attempt of a write shows about the server.
+type Health int
+
+// The kinds of health.
+const (
+	// Unclear is a 429, an invited 503, a failed connection or a quick cancellation.
+	Unclear Health = iota
+	// Healthy is a success or a final refusal.
+	Healthy
+	// Doubtful means that the write may or may not have been carried out.
+	Doubtful
+)
+
+// A hold stops writes during an outage, when each would end as "maybe sent". It
+// lets one through at a time as a probe.
+type hold struct {
+	doubtful int // calls in a row
+	began    time.Time
+	pause    time.Duration // the latest
+	until    time.Time     // when the next probe may start
+	probe    uint64        // the slot of the probe in flight, or 0
+}
+
+func (h *hold) active() bool { return h.doubtful >= holdAfter }
+
+func (h *hold) startPause(now time.Time) {
+	h.pause = min(max(2*h.pause, firstHoldPause), maxHoldPause)
+	h.until = now.Add(h.pause)
+}
+
+// holds has one hold for all writes, and one for low-priority writes only. A
+// campaign that fails for a reason of its own must not stop other sends.
+type holds struct{ all, low hold }
+
+// of returns the holds that the lane's writes obey, the lane's own first.
+func (h *holds) of(lane Lane) []*hold {
+	if lane == Low {
+		return []*hold{&h.low, &h.all}
+	}
+	return []*hold{&h.all}
+}
+
+func (h *holds) active(lane Lane) bool { return h.all.active() || lane == Low && h.low.active() }
+
+// since returns when the lane's writes began to be held.
+func (h *holds) since(lane Lane) (began time.Time) {
+	for _, one := range h.of(lane) {
+		if one.active() && (began.IsZero() || one.began.Before(began)) {
+			began = one.began
+		}
+	}
+	return began
+}
+
+// wait returns the time until the lane may send a probe. While one is in flight
+// that is not known, and wait is the pause that preceded it.
+func (h *holds) wait(lane Lane, now time.Time) (wait time.Duration, probing bool) {
+	for _, one := range h.of(lane) {
+		if one.probe != 0 {
+			return one.pause, true
+		}
+		if one.active() {
+			wait = max(wait, one.until.Sub(now))
+		}
+	}
+	return wait, false
+}
+
+// start makes a write the probe of each active hold that it obeys.
+func (h *holds) start(lane Lane, slot uint64) {
+	for _, one := range h.of(lane) {
+		if one.active() {
+			one.probe = slot
+		}
+	}
+}
+
+// cancel undoes start for a write that was never sent.
+func (h *holds) cancel(lane Lane, slot uint64) {
+	for _, one := range h.of(lane) {
+		if one.probe == slot {
+			one.probe = 0
+		}
+	}
+}
+
+// end takes the result of a write, and reports whether a hold began.
+func (h *holds) end(lane Lane, slot uint64, health Health, now time.Time) (began bool) {
+	for _, one := range h.of(lane) {
+		switch {
+		case health == Healthy:
+			*one = hold{}
+		case one.probe == slot:
+			one.probe = 0
+			one.startPause(now)
+		}
+	}
+	own := h.of(lane)[0]
+	if health != Doubtful || own.active() {
+		return false
+	}
+	own.doubtful++
+	if own.active() {
+		own.began = now
+		own.startPause(now)
+	}
+	return own.active()
+}

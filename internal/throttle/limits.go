@@ -1,0 +1,165 @@
+package throttle
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/qwetty-go/qwetty/internal/clock"
+)
+
+const (
+	// sharedRetryInterval is how long a failing shared limiter is left alone, so
+	// that not every call waits for it to time out.
+	sharedRetryInterval = 2 * time.Second
+	// minSharedTimeout keeps a caller's nearly spent deadline from being taken
+	// for a failure of the shared limiter.
+	minSharedTimeout = 100 * time.Millisecond
+)
+
+// A Limiter is a count that several clients share. See qwetty.Limiter.
+type Limiter interface {
+	Take(context.Context, Request) (Grant, error)
+	Done(context.Context, Outcome) error
+}
+
+// Memory is a State behind a lock.
+type Memory struct {
+	Rate Rate
+
+	mu    sync.Mutex
+	state State
+}
+
+// NewMemory returns a count with every slot free.
+func NewMemory(rate Rate) *Memory { return &Memory{Rate: rate} }
+
+// Take is [State.Take].
+func (m *Memory) Take(r Request) Grant {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.state.Take(m.Rate, r)
+}
+
+// Done is [State.Done].
+func (m *Memory) Done(o Outcome) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.state.Done(m.Rate, o)
+}
+
+// forecast returns the least wait for a caller with so many others ahead, the
+// first of whom waits for headWait.
+func (m *Memory) forecast(now time.Time, headWait time.Duration, ahead int) time.Duration {
+	if m.Rate.N == 0 {
+		return headWait
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	// The head's wait includes pauses and other clients, which this count lacks.
+	windows := time.Duration(ahead / m.Rate.N)
+	return max(headWait+windows*m.Rate.Per, m.state.waitBehind(m.Rate, now, ahead))
+}
+
+// limits is where a client gets its slots: from each of its own counts, and from
+// the shared limiter if it has one. The own counts are always kept, so they are
+// right when the shared limiter fails or loses its state.
+type limits struct {
+	own      []*Memory
+	shared   Limiter
+	onShared func(context.Context, error)
+	client   uint64 // the name on this client's ticket
+
+	mu       sync.Mutex
+	failedAt time.Time // zero while the shared limiter works
+}
+
+// take gets a slot from every limit, or from none. It fails only when ctx ends.
+func (l *limits) take(ctx context.Context, r Request) (Grant, error) {
+	giveBack := func(counts []*Memory) {
+		for _, count := range counts {
+			count.Done(Outcome{ID: r.ID, Unused: true})
+		}
+	}
+	for i, count := range l.own {
+		if g := count.Take(r); g.Wait > 0 {
+			giveBack(l.own[:i])
+			return g, nil
+		}
+	}
+	g, err := l.takeShared(ctx, r)
+	if err != nil || g.Wait > 0 {
+		giveBack(l.own)
+	}
+	return g, err
+}
+
+func (l *limits) takeShared(ctx context.Context, r Request) (Grant, error) {
+	if !l.sharedWorks(r.Now) {
+		return Grant{}, nil
+	}
+	bounded, cancel := context.WithTimeout(ctx, sharedTimeout(ctx))
+	defer cancel()
+	began := time.Now()
+	r.Client = l.client
+	g, err := l.shared.Take(bounded, r)
+	if err != nil && ctx.Err() != nil {
+		return Grant{}, ctx.Err()
+	}
+	l.noteShared(ctx, r.Now.Add(time.Since(began)), err)
+	if err != nil {
+		return Grant{}, nil // fall back on the own counts
+	}
+	return g, nil
+}
+
+func (l *limits) done(ctx context.Context, o Outcome) {
+	for _, count := range l.own {
+		count.Done(o)
+	}
+	if !l.sharedWorks(o.Now) {
+		return
+	}
+	// The slot must be reported even if the caller has gone.
+	bounded, cancel := context.WithTimeout(context.WithoutCancel(ctx), sharedTimeout(ctx))
+	defer cancel()
+	began := time.Now()
+	err := l.shared.Done(bounded, o)
+	l.noteShared(ctx, o.Now.Add(time.Since(began)), err)
+}
+
+// sharedTimeout gives the shared limiter half of the caller's time, so that a
+// call can still go out when it hangs.
+func sharedTimeout(ctx context.Context) time.Duration {
+	return max(timeLeft(ctx)/2, minSharedTimeout)
+}
+
+func timeLeft(ctx context.Context) time.Duration {
+	if deadline, ok := ctx.Deadline(); ok {
+		return time.Until(deadline)
+	}
+	return clock.Forever
+}
+
+func (l *limits) sharedWorks(now time.Time) bool {
+	if l.shared == nil {
+		return false
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return now.Sub(l.failedAt) >= sharedRetryInterval
+}
+
+// noteShared reports when the shared limiter begins and ceases to fail.
+func (l *limits) noteShared(ctx context.Context, now time.Time, err error) {
+	l.mu.Lock()
+	wasFailing := !l.failedAt.IsZero()
+	l.failedAt = time.Time{}
+	if err != nil {
+		l.failedAt = now
+	}
+	l.mu.Unlock()
+	if wasFailing != (err != nil) {
+		l.onShared(ctx, err)
+	}
+}

@@ -1,0 +1,283 @@
+package throttle
+
+import (
+	"container/heap"
+	"iter"
+	"sync"
+	"time"
+)
+
+// pauseSlack is how much later a pause must end to count as a new one. Two
+// readings of the same pause differ by the time it took to ask.
+const pauseSlack = 50 * time.Millisecond
+
+// Each lane has two lines, so that reads can pass writes that are held.
+const (
+	reads = iota
+	writes
+)
+
+// A queue orders one client's callers. Only its head asks the limits for a slot,
+// and the others sleep, so the work for each does not grow with their number.
+type queue struct {
+	limits *limits
+
+	mu       sync.Mutex
+	lines    [laneCount][2]line
+	arrivals uint64
+	passed   passedOver
+	holds    holds
+	// needForecast has the turns that sleep without knowing for how long.
+	needForecast map[*Turn]struct{}
+	pausedUntil  time.Time // the end of the last pause that all were told of
+}
+
+// queueEntry is the part of a Turn that the queue's lock guards.
+type queueEntry struct {
+	arrival uint64 // kept by a retry
+	index   int    // in its line
+	// goneBefore is what each line's gone must reach before this turn is first in its lane.
+	goneBefore [2]int
+	evicted    error
+	heldSince  time.Time // zero unless it was held when it last looked
+	// These hold the limits' last refusal.
+	notBefore, pausedUntil time.Time
+}
+
+func newQueue(l *limits) *queue { return &queue{limits: l, needForecast: map[*Turn]struct{}{}} }
+
+func (q *queue) lineOf(t *Turn) *line {
+	if t.Write {
+		return &q.lines[t.Lane][writes]
+	}
+	return &q.lines[t.Lane][reads]
+}
+
+func (q *queue) join(t *Turn) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	t.queueEntry = queueEntry{arrival: t.arrival}
+	if t.arrival == 0 {
+		q.arrivals++
+		t.arrival = q.arrivals
+		for i := range t.goneBefore {
+			l := &q.lines[t.Lane][i]
+			t.goneBefore[i] = l.gone + l.Len()
+		}
+	}
+	heap.Push(q.lineOf(t), t)
+}
+
+func (q *queue) leave(t *Turn, now time.Time) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	wasFront := t.index == 0
+	heap.Remove(q.lineOf(t), t.index)
+	delete(q.needForecast, t)
+	if wasFront {
+		q.wakeNext(now)
+	}
+}
+
+// head returns the turn that may ask for a slot, or nil.
+func (q *queue) head(now time.Time) *Turn {
+	var fronts [laneCount]*Turn
+	var waiting [laneCount]bool
+	for lane := range laneCount {
+		front, write := q.lines[lane][reads].front(), q.lines[lane][writes].front()
+		if write != nil && !q.isHeld(write, now) && (front == nil || write.arrival < front.arrival) {
+			front = write
+		}
+		fronts[lane], waiting[lane] = front, front != nil
+	}
+	lane, ok := q.passed.next(waiting)
+	if !ok {
+		return nil
+	}
+	return fronts[lane]
+}
+
+// isHeld reports whether an outage keeps t from being sent. The next probe is
+// the first write in line, and a direct one goes before a low-priority one.
+func (q *queue) isHeld(t *Turn, now time.Time) bool {
+	if !t.Write || !q.holds.active(t.Lane) {
+		return false
+	}
+	wait, probing := q.holds.wait(t.Lane, now)
+	yields := t.Lane == Low && q.holds.active(Direct) && q.lines[Direct][writes].Len() > 0
+	return wait > 0 || probing || yields || t.index > 0
+}
+
+// wakeNext wakes the head, and the first held writes, which time the hold's pause.
+func (q *queue) wakeNext(now time.Time) {
+	if head := q.head(now); head != nil {
+		head.Clock.Wake()
+	}
+	for lane := range laneCount {
+		if front := q.lines[lane][writes].front(); front != nil && q.holds.active(lane) {
+			front.Clock.Wake()
+		}
+	}
+}
+
+// A status is what a turn should do now.
+type status struct {
+	evicted error
+	// isHead says that it may ask for a slot, by the rules of lane.
+	isHead bool
+	lane   Lane
+	// held says that it has waited heldFor for an outage to end, and isFront that
+	// it is the first write in its line. probing says that a probe is in flight, so
+	// forecast.Wait is only a guess.
+	held, isFront, probing bool
+	heldFor                time.Duration
+	// forecast is its least wait if those ahead stay. If that is zero, the turn is
+	// woken once more is known.
+	forecast Grant
+}
+
+func (q *queue) status(t *Turn, now time.Time) status {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	s := status{evicted: t.evicted, lane: t.Lane, held: q.isHeld(t, now)}
+	if s.held {
+		if t.heldSince.IsZero() {
+			t.heldSince = now
+		}
+		s.isFront = t.index == 0
+		s.heldFor = now.Sub(later(t.heldSince, q.holds.since(t.Lane)))
+		s.forecast.Wait, s.probing = q.holds.wait(t.Lane, now)
+		return s
+	}
+	t.heldSince = time.Time{}
+	if q.passed.owed(t.Lane) {
+		s.lane = Direct
+	}
+	switch head := q.head(now); {
+	case head == t:
+		s.isHead = true
+	case head.notBefore.After(now):
+		s.forecast = q.forecast(t, head, now)
+	default:
+		q.needForecast[t] = struct{}{}
+	}
+	return s
+}
+
+func (q *queue) forecast(t, head *Turn, now time.Time) Grant {
+	ahead := max(t.goneBefore[reads]-q.lines[t.Lane][reads].gone, 0)
+	if !q.holds.active(t.Lane) {
+		ahead += max(t.goneBefore[writes]-q.lines[t.Lane][writes].gone, 0)
+	}
+	if t.Lane != Direct {
+		direct := q.lines[Direct][reads].Len() + q.lines[Direct][writes].Len()
+		ahead += min(direct, maxPassed*ahead)
+	}
+	g := Grant{Pause: max(head.pausedUntil.Sub(now), 0)}
+	for _, count := range q.limits.own {
+		g.Wait = max(g.Wait, count.forecast(now, head.notBefore.Sub(now), ahead))
+	}
+	return g
+}
+
+// refused records the limits' refusal of t. The head's is news to those who have
+// no forecast, and a new pause is news to all.
+func (q *queue) refused(t *Turn, now time.Time, g Grant) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	t.notBefore, t.pausedUntil = now.Add(g.Wait), now.Add(g.Pause)
+	if q.head(now) != t {
+		return
+	}
+	if g.Pause > 0 && t.pausedUntil.Sub(q.pausedUntil).Abs() > pauseSlack {
+		q.pausedUntil = t.pausedUntil
+		for other := range q.all() {
+			q.needForecast[other] = struct{}{}
+		}
+	}
+	delete(q.needForecast, t)
+	for other := range q.needForecast {
+		other.Clock.Wake()
+	}
+	if len(q.needForecast) > 0 {
+		q.needForecast = map[*Turn]struct{}{} // clear would keep it large, and slow to range over
+	}
+}
+
+// granted records that t got a slot. It reports false if t was held or evicted
+// while it asked for one.
+func (q *queue) granted(t *Turn, now time.Time) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if t.evicted != nil || q.isHeld(t, now) {
+		return false
+	}
+	q.passed.grant(t.Lane)
+	if t.Write {
+		q.holds.start(t.Lane, t.slot)
+	}
+	return true
+}
+
+// released takes the end of t's attempt.
+func (q *queue) released(t *Turn, o Outcome, health Health) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	wasHolding := q.holds.active(t.Lane)
+	holdBegan := false
+	switch {
+	case t.Write && o.Unused:
+		q.holds.cancel(t.Lane, o.ID)
+	case t.Write:
+		holdBegan = q.holds.end(t.Lane, o.ID, health, o.Now)
+	}
+	if holdBegan {
+		for other := range q.all() {
+			// One that saw an earlier hold still has a timer, and needs no waking.
+			if other.Write && other.heldSince.IsZero() && q.holds.active(other.Lane) {
+				other.Clock.Wake()
+			}
+		}
+	}
+	if holdBegan || wasHolding {
+		q.wakeNext(o.Now)
+	}
+}
+
+func (q *queue) wakeHead(now time.Time) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.wakeNext(now)
+}
+
+func (q *queue) evict(err error) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for t := range q.all() {
+		t.evicted = err
+		t.Clock.Wake()
+	}
+}
+
+func (q *queue) len() (n int) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for lane := range laneCount {
+		n += q.lines[lane][reads].Len() + q.lines[lane][writes].Len()
+	}
+	return n
+}
+
+func (q *queue) all() iter.Seq[*Turn] {
+	return func(yield func(*Turn) bool) {
+		for _, lane := range q.lines {
+			for _, l := range lane {
+				for _, t := range l.turns {
+					if !yield(t) {
+						return
+					}
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,234 @@
+package throttle
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"time"
+
+	"github.com/qwetty-go/qwetty/internal/clock"
+)
+
+// A Caller describes a call that needs slots.
+type Caller struct {
+	Clock clock.Call
+	Lane  Lane
+	Write bool
+	// Timeout bounds one attempt. MaxWait bounds a 429's pause, and the hold.
+	Timeout, MaxWait time.Duration
+	// OnWait is told of each wait in the queue, with a forecast of its length.
+	OnWait func(Reason, time.Duration)
+}
+
+// A Reason says why a call cannot start now.
+type Reason int
+
+// The reasons.
+const (
+	NoSlot  Reason = iota
+	Paused         // after a 429
+	Held           // during an outage
+	TooLate        // a write would start too close to its deadline
+)
+
+// A Refusal ends a call that cannot start in time.
+type Refusal struct {
+	Reason Reason
+	// RetryAfter is the least time until it could start, or 0 if that is not known.
+	RetryAfter time.Duration
+	Limit      int
+	// Err is the context's error, if its deadline has passed.
+	Err error
+}
+
+func (*Refusal) Error() string { return "the call cannot start in time" }
+
+// A Turn is one call's place in the queue, which its retries keep. Only the
+// call's own goroutine may use it.
+type Turn struct {
+	Caller
+	throttle *Throttle
+	reserve  time.Duration // zero for a read
+
+	slot       uint64    // the ID of the latest request for one
+	hasWaited  bool      // in the queue, or before a retry
+	announced  time.Time // the end of the last wait that the caller was told of
+	toldOfHold bool
+	wasCounted bool // as doubtful
+
+	queueEntry
+}
+
+// NewTurn returns the turn of a call that begins now.
+func (t *Throttle) NewTurn(ctx context.Context, c Caller) *Turn {
+	turn := &Turn{Caller: c, throttle: t}
+	if c.Write {
+		turn.reserve = reserve(timeLeft(ctx))
+	}
+	return turn
+}
+
+// Acquire waits for a slot. Release must follow, unless it fails: with
+// a *Refusal, ErrShutdown, the context's error, or the error given to Evict.
+func (t *Turn) Acquire(ctx context.Context) error {
+	q := t.throttle.queue
+	q.join(t)
+	defer func() { q.leave(t, t.Clock.Now()) }()
+	if err := t.throttle.Interrupted(ctx); err != nil {
+		return err
+	}
+	for {
+		now := t.Clock.Now()
+		s := q.status(t, now)
+		var sleep time.Duration
+		var err error
+		switch {
+		case s.evicted != nil:
+			return s.evicted
+		case s.held:
+			sleep, err = t.planHold(ctx, now, s)
+		case s.isHead, s.forecast.Pause > t.MaxWait:
+			// A caller that will not sit out a pause asks for itself: the limits
+			// refuse it for one window at most.
+			var started bool
+			started, sleep, err = t.ask(ctx, now, s.lane)
+			if started {
+				return nil
+			}
+		default:
+			sleep, err = clock.Forever, t.planWait(ctx, now, s.forecast)
+		}
+		if err != nil {
+			return err
+		}
+		if err := t.park(ctx, sleep); err != nil {
+			return err
+		}
+	}
+}
+
+// ask asks the limits for a slot. If the call cannot start, it returns when to ask again.
+func (t *Turn) ask(ctx context.Context, now time.Time, lane Lane) (started bool, sleep time.Duration, err error) {
+	limits, q := t.throttle.limits, t.throttle.queue
+	t.slot = rand.Uint64()
+	g, err := limits.take(ctx, Request{
+		ID: t.slot, Now: now, Walk: lane != Direct, LowPriority: lane == Low, Timeout: t.Timeout, MaxWait: t.MaxWait,
+	})
+	switch {
+	case err != nil:
+		return false, 0, err
+	case g.Wait > 0:
+		q.refused(t, now, g)
+		return false, g.Wait, t.planWait(ctx, now, g)
+	case t.hasWaited && t.timeToStart(ctx) <= 0:
+		err = t.refusal(TooLate, 0)
+	case q.granted(t, now):
+		return true, 0, nil
+	}
+	limits.done(ctx, Outcome{ID: t.slot, Now: now, Unused: true})
+	return false, 0, err
+}
+
+// planWait announces a wait for a slot, or refuses it as too long.
+func (t *Turn) planWait(ctx context.Context, now time.Time, g Grant) error {
+	reason := NoSlot
+	if g.Pause > 0 {
+		reason = Paused
+	}
+	switch {
+	case g.Pause > t.MaxWait, g.Wait > 0 && g.Wait >= timeLeft(ctx):
+		return t.refusal(reason, g.Wait)
+	case t.Write && g.Wait >= t.timeToStart(ctx):
+		return t.refusal(TooLate, g.Wait)
+	case g.Wait > 0 && t.isNews(now, g.Wait):
+		t.announce(reason, now, g.Wait)
+	}
+	return nil
+}
+
+// planHold announces a wait for an outage to end, or refuses it as too long.
+func (t *Turn) planHold(ctx context.Context, now time.Time, s status) (sleep time.Duration, err error) {
+	pause := s.forecast.Wait
+	if s.probing {
+		pause = 0 // the probe may succeed at any moment
+	}
+	allowed := t.MaxWait - s.heldFor
+	if allowed <= 0 || pause > allowed || pause >= t.timeToStart(ctx) {
+		return 0, t.refusal(Held, s.forecast.Wait)
+	}
+	if !t.toldOfHold || pause > 0 && t.isNews(now, pause) {
+		t.toldOfHold = true
+		t.announce(Held, now, max(s.forecast.Wait, firstHoldPause))
+	}
+	if pause > 0 && s.isFront {
+		return pause, nil
+	}
+	return allowed, nil
+}
+
+func (t *Turn) park(ctx context.Context, sleep time.Duration) error {
+	if t.Write {
+		sleep = min(sleep, t.timeToStart(ctx))
+	}
+	if sleep > 0 && t.throttle.Interrupted(ctx) == nil {
+		t.Clock.Park(ctx, sleep)
+		t.hasWaited = true
+	}
+	err := t.throttle.Interrupted(ctx)
+	if errors.Is(err, context.DeadlineExceeded) {
+		// No forecast saw it coming, but the caller should hear the same.
+		return &Refusal{Reason: NoSlot, Limit: t.rate().N, Err: err}
+	}
+	return err
+}
+
+// timeToStart returns how long the call may still wait before it starts.
+func (t *Turn) timeToStart(ctx context.Context) time.Duration {
+	left := timeLeft(ctx)
+	if t.reserve <= 0 || left == clock.Forever {
+		return left
+	}
+	return left - t.reserve + time.Nanosecond // exactly the reserve is enough
+}
+
+func (t *Turn) rate() Rate { return t.throttle.limits.own[0].Rate }
+
+func (t *Turn) refusal(reason Reason, wait time.Duration) *Refusal {
+	if wait <= 0 {
+		wait = time.Second // a guess, so that a caller who obeys it does not spin
+	}
+	return &Refusal{Reason: reason, RetryAfter: wait, Limit: t.rate().N}
+}
+
+// isNews reports whether a wait ends clearly later than the last announced one.
+func (t *Turn) isNews(now time.Time, wait time.Duration) bool {
+	return now.Add(wait).Sub(t.announced) >= min(time.Second, t.rate().Per/2)
+}
+
+func (t *Turn) announce(reason Reason, now time.Time, wait time.Duration) {
+	t.announced = now.Add(wait)
+	t.OnWait(reason, wait)
+}
+
+// CanRetryIn reports whether the call could still start after a wait of d.
+func (t *Turn) CanRetryIn(ctx context.Context, d time.Duration) bool { return d < t.timeToStart(ctx) }
+
+// Sleep waits before a retry, unless the call is interrupted. The caller announces it.
+func (t *Turn) Sleep(ctx context.Context, d time.Duration) error {
+	t.hasWaited, t.announced = true, t.Clock.Now().Add(d)
+	return t.throttle.Sleep(ctx, t.Clock, d)
+}
+
+// Release reports how the attempt ended. It fills in the outcome's ID and Now.
+func (t *Turn) Release(ctx context.Context, o Outcome, health Health) {
+	if health == Doubtful && t.wasCounted {
+		health = Unclear // the hold counts calls, not attempts
+	}
+	t.wasCounted = t.wasCounted || health == Doubtful
+	o.ID, o.Now = t.slot, t.Clock.Now()
+	t.throttle.queue.released(t, o, health)
+	t.throttle.limits.done(ctx, o)
+	if o.Refused || o.Unused {
+		t.throttle.queue.wakeHead(o.Now) // to learn of the pause or of the free slot
+	}
+}
