@@ -70,6 +70,14 @@ func (s *Server) AddChat(c qwetty.Chat) qwetty.Chat {
 	return s.store.embed(c)
 }
 
+// Chat returns a stored chat as a client would read it, without a request.
+func (s *Server) Chat(id string) (_ qwetty.Chat, found bool) {
+	s.lock()
+	defer s.mu.Unlock()
+	c, found := s.store.chats.get(id)
+	return s.store.embed(c), found
+}
+
 // AddMessage stores a message in the history of the chat that its ChatID names,
 // and returns it. It is the organization's if it has a SenderID, or a SendAt
 // and no ReceivedAt, and then it gets both a SenderID and a SendAt. Otherwise it

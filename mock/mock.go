@@ -21,6 +21,7 @@
 package mock
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
@@ -92,6 +93,9 @@ func Start(opts ...Option) *Server {
 	s.builtin = s.routes()
 	if cfg.sample {
 		s.addSampleData()
+	}
+	if cfg.uniqueIDs {
+		s.store.idSuffix = fmt.Sprintf("_%016x", rand.Uint64())
 	}
 	return s
 }

@@ -14,6 +14,7 @@ type config struct {
 	skip         bool
 	sample       bool
 	unstableTies bool
+	uniqueIDs    bool
 }
 
 // WithSampleData adds a small shop: 3 channels, 3 templates, and 240 contacts
@@ -53,6 +54,13 @@ func WithoutTimeSkip() Option {
 // run. Sorting by id has no ties.
 func WithUnstableTies() Option {
 	return func(c *config) { c.unstableTies = true }
+}
+
+// WithUniqueIDs adds a random suffix to new ids, so that no other server uses the
+// same ones. Use it if a webhook store or a ledger lives longer than the server:
+// it would take a reused id for a repeat. The sample shop keeps its fixed ids.
+func WithUniqueIDs() Option {
+	return func(c *config) { c.uniqueIDs = true }
 }
 
 // A Permission is something that a key may do.

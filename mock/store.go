@@ -18,6 +18,7 @@ type store struct {
 
 	ids      map[string]bool // ever used
 	counters map[string]int
+	idSuffix string
 }
 
 // A thread is the messages of one chat.
@@ -55,7 +56,8 @@ func newThread() *thread {
 func (st *store) fill(kind string, now time.Time, id *string, created, updated *time.Time) {
 	for *id == "" {
 		st.counters[kind]++
-		if next := fmt.Sprintf("%s_%06d", kind, st.counters[kind]); !st.ids[next] {
+		next := fmt.Sprintf("%s_%06d%s", kind, st.counters[kind], st.idSuffix)
+		if !st.ids[next] {
 			*id = next
 		}
 	}
