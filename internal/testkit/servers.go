@@ -1,11 +1,13 @@
 package testkit
 
 import (
+	"io"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"testing"
+	"time"
 )
 
 // StartRedis runs an empty Redis on loopback until the test ends. It calls [NeedServers].
@@ -26,8 +28,22 @@ func StartVarnish(t *testing.T, backend string) (addr string) {
 	addr = FreeAddr(t)
 	// Without "-j none", root's Varnish changes to a user who cannot open the folder.
 	cmd := exec.Command("varnishd", "-j", "none", "-F", "-T", "none", "-n", t.TempDir(), "-a", addr, "-b", backend)
-	start(t, cmd, os.Interrupt, func() bool { return accepts(addr) })
+	start(t, cmd, os.Interrupt, func() bool { return varnishAnswers(addr) })
 	return addr
+}
+
+// varnishAnswers is needed because the port opens before Varnish serves it. Varnish
+// itself refuses a request without a Host, so the backend sees nothing.
+func varnishAnswers(addr string) bool {
+	conn, err := net.Dial("tcp", addr)
+	if err != nil {
+		return false
+	}
+	defer conn.Close()
+	_ = conn.SetDeadline(time.Now().Add(time.Second))
+	_, _ = io.WriteString(conn, "GET / HTTP/1.1\r\n\r\n") // if this fails, so does the read
+	_, err = conn.Read(make([]byte, 1))
+	return err == nil
 }
 
 // StartPostgres runs an empty PostgreSQL on loopback until the test ends, and

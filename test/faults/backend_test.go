@@ -16,13 +16,15 @@ import (
 )
 
 func TestHTTP1(t *testing.T) {
-	l := newLedger()
-	sendAll(t, "http://"+startBackend(t, l, nil), l)
+	stored := newStore()
+	addr := startBackend(t, stored, backendConfig{})
+	sendAll(t, "http://"+addr, stored, minSent)
 }
 
 func TestHTTP2(t *testing.T) {
-	l := newLedger()
-	sendAll(t, "https://"+startBackend(t, l, http2Config()), l)
+	stored := newStore()
+	addr := startBackend(t, stored, backendConfig{tls: http2Config()})
+	sendAll(t, "https://"+addr, stored, minSentMultiplexed)
 }
 
 func http2Config() *tls.Config {
@@ -51,13 +53,14 @@ const (
 	trickleTooLong
 	stallAfterStore
 	failAfterStore
+	unavailableAfterStore // a 503 with Retry-After, but without Qwetty's body
 	refuseWith429
 	refuseWith503
 	backendFaults
 )
 
-func (l *ledger) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	conn, fault := r.Context().Value(connKey{}).(net.Conn), l.draw(backendFaults)
+func serveWithFault(w http.ResponseWriter, r *http.Request, stored *store, fault int) {
+	conn := r.Context().Value(connKey{}).(net.Conn)
 	switch fault {
 	case resetDuringBody:
 		_, _ = io.CopyN(io.Discard, r.Body, r.ContentLength/2)
@@ -65,15 +68,18 @@ func (l *ledger) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case resetBeforeBody:
 		reset(conn)
 		return
-	case refuseWith429, refuseWith503:
-		w.Header().Set("Retry-After", "0.002")
-		w.WriteHeader(map[int]int{refuseWith429: 429, refuseWith503: 503}[fault])
+	case refuseWith429:
+		askToRetry(w, r, http.StatusTooManyRequests, refusalReply)
+		return
+	case refuseWith503:
+		askToRetry(w, r, http.StatusServiceUnavailable, refusalReply)
 		return
 	}
-	if body, err := io.ReadAll(r.Body); err != nil || !l.store(body) {
-		w.WriteHeader(http.StatusBadRequest)
-		return
+	body, err := io.ReadAll(r.Body)
+	if err != nil {
+		panic(http.ErrAbortHandler) // the client or the proxy has gone
 	}
+	stored.add(body)
 	switch fault {
 	case resetDuringReply:
 		trickle(w, r, storedReply[:10], 0)
@@ -87,14 +93,28 @@ func (l *ledger) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case trickleTooLong:
 		trickle(w, r, storedReply, attemptTimeout/10)
 	case stallAfterStore:
-		<-r.Context().Done()
+		select {
+		case <-r.Context().Done():
+		case <-time.After(2 * attemptTimeout): // Varnish would wait for a minute
+		}
+		panic(http.ErrAbortHandler)
 	case failAfterStore:
 		w.WriteHeader(http.StatusInternalServerError)
+	case unavailableAfterStore:
+		askToRetry(w, r, http.StatusServiceUnavailable, "<html>Try again</html>")
 	default:
 		_, _ = io.WriteString(w, storedReply)
 	}
 }
 
+func askToRetry(w http.ResponseWriter, r *http.Request, status int, body string) {
+	_, _ = io.Copy(io.Discard, r.Body)
+	w.Header().Set("Retry-After", "0.002")
+	w.WriteHeader(status)
+	_, _ = io.WriteString(w, body)
+}
+
+// trickle writes the start of storedReply, or all of it, one byte at a time.
 func trickle(w http.ResponseWriter, r *http.Request, text string, pause time.Duration) {
 	w.Header().Set("Content-Length", strconv.Itoa(len(storedReply)))
 	for i := 0; i < len(text) && r.Context().Err() == nil; i++ {
@@ -104,28 +124,42 @@ func trickle(w http.ResponseWriter, r *http.Request, text string, pause time.Dur
 	}
 }
 
-// restartEvery so many requests, the backend stops: in turn gracefully and at once.
+// The backend restarts after this many requests: gracefully and abruptly in turn.
 const restartEvery = 150
 
-func startBackend(t *testing.T, l *ledger, secure *tls.Config) (addr string) {
+type backendConfig struct {
+	tls         *tls.Config   // nil for plain HTTP/1
+	idleTimeout time.Duration // zero to keep idle connections open
+	noRestarts  bool
+}
+
+// startBackend serves sends with faults until the test ends.
+func startBackend(t *testing.T, stored *store, cfg backendConfig) (addr string) {
 	addr = testkit.FreeAddr(t)
+	faults := newFaultMix(backendFaults)
 	restart := make(chan struct{}, 1)
 	var requests atomic.Int64
+	handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if cfg.tls != nil && r.ProtoMajor != 2 {
+			t.Errorf("the client used %s, want HTTP/2", r.Proto)
+		}
+		count := requests.Add(1)
+		if count%restartEvery == 0 && !cfg.noRestarts {
+			select {
+			case restart <- struct{}{}:
+			default: // one is already due
+			}
+		}
+		serveWithFault(w, r, stored, faults.next())
+	})
 	start := func() *http.Server {
 		srv := &http.Server{
-			Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-				if secure != nil && r.ProtoMajor != 2 {
-					t.Errorf("the client spoke %s", r.Proto)
-				}
-				if requests.Add(1)%restartEvery == 0 && len(restart) == 0 {
-					restart <- struct{}{}
-				}
-				l.ServeHTTP(w, r)
-			}),
+			Handler:     handler,
+			IdleTimeout: cfg.idleTimeout,
 			ErrorLog:    log.New(io.Discard, "", 0),
 			ConnContext: func(ctx context.Context, c net.Conn) context.Context { return context.WithValue(ctx, connKey{}, c) },
 		}
-		listener := listen(t, addr, secure)
+		listener := listen(t, addr, cfg.tls)
 		go func() { _ = srv.Serve(listener) }()
 		return srv
 	}
@@ -154,12 +188,13 @@ func startBackend(t *testing.T, l *ledger, secure *tls.Config) (addr string) {
 }
 
 func listen(t *testing.T, addr string, secure *tls.Config) (l net.Listener) {
-	// Just after a restart, a dial may have borrowed the port.
-	if !testkit.Eventually(func() bool {
+	// Just after a restart, an outgoing connection may be using the port.
+	listening := testkit.Eventually(func() bool {
 		var err error
 		l, err = net.Listen("tcp", addr)
 		return err == nil
-	}) {
+	})
+	if !listening {
 		panic("cannot listen on " + addr + " in " + t.Name())
 	}
 	if secure != nil {

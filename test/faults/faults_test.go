@@ -8,18 +8,16 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/json"
 	"errors"
 	"flag"
-	"math/rand/v2"
 	"net/http/httptest"
 	"os"
 	"runtime"
 	"runtime/pprof"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -35,7 +33,14 @@ var (
 const (
 	workers        = 16
 	attemptTimeout = 300 * time.Millisecond
-	storedReply    = `{"success":true,"data":{"id":"m1","text":"stored"}}`
+)
+
+// The percentage of sends that must succeed, so that a client cannot pass by
+// calling every outcome unknown. One request in five meets a fault.
+const (
+	minSent = 60
+	// When the backend drops an HTTP/2 connection, every send on it is in doubt.
+	minSentMultiplexed = 25
 )
 
 var certificate tls.Certificate // for 127.0.0.1
@@ -50,116 +55,152 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-// A ledger is what the server has stored, and the dice for its faults.
-type ledger struct {
-	mu     sync.Mutex
-	rng    *rand.Rand
-	deck   []int
-	stored map[int]int
+// A sender shares one client between the workers.
+//
+// After three doubtful sends in a row a client holds its writes for a second or
+// more, and these runs would spend most of their time in that. So a held send is
+// refused at once, and is made again on a new client. If the refusal were false,
+// the message would be stored twice.
+type sender struct {
+	options []qwetty.Option
+
+	mu      sync.Mutex
+	clients []*qwetty.Client // the last one is in use
 }
 
-func newLedger() *ledger {
-	return &ledger{rng: rand.New(rand.NewPCG(*seed, 0)), stored: map[int]int{}}
-}
-
-// draw returns one of n faults for one request in five, and else -1. It deals
-// from a deck, so that even a short run meets every fault.
-func (l *ledger) draw(n int) int {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if len(l.deck) == 0 {
-		l.deck = l.rng.Perm(5 * n)
+func (s *sender) send(ctx context.Context, number int) error {
+	content := strconv.Itoa(number)
+	if number%4 == 3 {
+		content += strings.Repeat(" ", 40_000) // several writes, so that a fault can fall between them
 	}
-	card := l.deck[0]
-	if l.deck = l.deck[1:]; card >= n {
-		return -1
+	var held *qwetty.Client
+	for {
+		c, err := s.clientOtherThan(held)
+		if err != nil {
+			return err
+		}
+		_, err = c.Messages.Send(ctx, "c1", qwetty.MessageSendParams{Content: content})
+		if !qwetty.IsRetryable(err) || !strings.Contains(err.Error(), "writes are held") {
+			return err
+		}
+		held = c
 	}
-	return card
 }
 
-// store keeps a message whose body is whole.
-func (l *ledger) store(body []byte) bool {
-	var m struct{ Content string }
-	if json.Unmarshal(body, &m) != nil {
-		return false
+func (s *sender) clientOtherThan(held *qwetty.Client) (*qwetty.Client, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.clients) == 0 || s.clients[len(s.clients)-1] == held {
+		c, err := qwetty.NewClient(s.options...)
+		if err != nil {
+			return nil, err
+		}
+		s.clients = append(s.clients, c)
 	}
-	n, err := strconv.Atoi(strings.TrimSpace(m.Content))
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.stored[n]++
-	return err == nil
+	return s.clients[len(s.clients)-1], nil
 }
 
-// sendAll sends the messages, checks the promise, and returns how many of
-// nginx's own pages came, by status.
-func sendAll(t *testing.T, url string, l *ledger, opts ...qwetty.Option) map[int]int {
+// sendAll sends the numbered messages, and checks each result against what the server stored.
+func sendAll(t *testing.T, url string, stored *store, minPercentSent int, opts ...qwetty.Option) {
+	t.Helper()
 	goroutines := runtime.NumGoroutine()
-	var mu sync.Mutex
-	pages := map[int]int{}
-	c, err := qwetty.NewClient(append([]qwetty.Option{
+	s := &sender{options: slices.Concat([]qwetty.Option{
 		qwetty.WithAPIKey("fault-test-key"), qwetty.WithBaseURL(url), qwetty.WithRateLimit(1e6, time.Second),
 		qwetty.WithBackoff(2*time.Millisecond, 20*time.Millisecond), qwetty.WithAttemptTimeout(attemptTimeout),
-		qwetty.WithHooks(qwetty.Hooks{OnAttempt: func(_ context.Context, a qwetty.Attempt) {
-			mu.Lock()
-			defer mu.Unlock()
-			var api *qwetty.APIError
-			if errors.As(a.Err, &api) && bytes.Contains(api.Body, []byte("nginx")) {
-				pages[a.StatusCode]++
-			}
-		}}),
-	}, opts...)...)
-	if err != nil {
-		t.Fatal(err)
-	}
+		qwetty.WithMaxWait(50 * time.Millisecond),
+	}, opts)}
 
 	results := make([]error, *messages)
-	var next atomic.Int64
+	numbers := make(chan int)
 	var wg sync.WaitGroup
 	for range workers {
 		wg.Go(func() {
-			for n := int(next.Add(1)) - 1; n < len(results); n = int(next.Add(1)) - 1 {
-				// Some bodies take several writes, so that a fault can fall inside one.
-				content := strconv.Itoa(n) + strings.Repeat(" ", []int{0, 0, 0, 40_000}[n%4])
-				_, results[n] = c.Messages.Send(t.Context(), "c1", qwetty.MessageSendParams{Content: content})
+			for number := range numbers {
+				results[number] = s.send(t.Context(), number)
 			}
 		})
 	}
+	for number := range results {
+		numbers <- number
+	}
+	close(numbers)
 	wg.Wait()
+	t.Logf("writes were held %d times", len(s.clients)-1)
 
 	// The server is still up, and has a goroutine for each open connection. So
 	// this also waits until it has stored all that it ever will.
-	if !testkit.Eventually(func() bool {
-		c.CloseIdleConnections()
+	allClosed := testkit.Eventually(func() bool {
+		for _, c := range s.clients {
+			c.CloseIdleConnections()
+		}
 		return runtime.NumGoroutine() <= goroutines
-	}) {
+	})
+	if !allClosed {
 		var dump strings.Builder
 		_ = pprof.Lookup("goroutine").WriteTo(&dump, 1)
 		t.Errorf("goroutines or connections are left:\n%s", &dump)
 	}
-	l.check(t, results)
-	return pages
+	checkResults(t, results, stored, minPercentSent)
 }
 
-func (l *ledger) check(t *testing.T, results []error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	var sent, failed, unknown, unknownStored int
-	for n, err := range results {
-		switch times := l.stored[n]; {
+func checkResults(t *testing.T, results []error, stored *store, minPercentSent int) {
+	t.Helper()
+	var sent, notSent, unknown, unknownStored int
+	for number, err := range results {
+		times := stored.count(number)
+		isUnknown := errors.Is(err, qwetty.ErrOutcomeUnknown)
+		var api *qwetty.APIError
+		switch {
 		case times > 1:
-			t.Errorf("message %d was stored %d times: %v", n, times, err)
-		case errors.Is(err, qwetty.ErrOutcomeUnknown):
-			unknown, unknownStored = unknown+1, unknownStored+times
-		case err == nil && times == 1:
+			t.Errorf("message %d was stored %d times, want at most once; error: %v", number, times, err)
+		case isUnknown && errors.As(err, &api) && string(api.Body) == refusalReply:
+			t.Errorf("message %d: got %v, want a retry after the server's own refusal", number, err)
+		case isUnknown:
+			unknown++
+			unknownStored += times
+		case err == nil && times == 0:
+			t.Errorf("message %d was never stored, but its send succeeded", number)
+		case err == nil:
 			sent++
-		case err != nil && times == 0:
-			failed++
+		case times == 1:
+			t.Errorf("message %d was stored: got %v, want success or ErrOutcomeUnknown", number, err)
 		default:
-			t.Errorf("message %d was stored %d times, with the error %v", n, times, err)
+			notSent++
 		}
 	}
-	t.Logf("%d sent, %d surely not sent, %d unknown, of which %d were stored", sent, failed, unknown, unknownStored)
-	if sent < len(results)/10 {
-		t.Error("too few got through to show anything")
+	t.Logf("%d sent, %d surely not sent, %d unknown, of which %d were stored", sent, notSent, unknown, unknownStored)
+	if want := len(results) * minPercentSent / 100; sent < want {
+		t.Errorf("%d of %d sends succeeded, want at least %d", sent, len(results), want)
+	}
+}
+
+// errorPages counts the error pages that a proxy wrote itself, by status.
+type errorPages struct {
+	proxy string // as its pages name it
+
+	mu     sync.Mutex
+	counts map[int]int
+}
+
+func (p *errorPages) hook() qwetty.Option {
+	p.counts = map[int]int{}
+	return qwetty.WithHooks(qwetty.Hooks{OnAttempt: func(_ context.Context, a qwetty.Attempt) {
+		var api *qwetty.APIError
+		if errors.As(a.Err, &api) && bytes.Contains(api.Body, []byte(p.proxy)) {
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			p.counts[a.StatusCode]++
+		}
+	}})
+}
+
+// want checks that the run met the pages that it is meant to test.
+func (p *errorPages) want(t *testing.T, statuses ...int) {
+	t.Helper()
+	t.Logf("%s's own pages, by status: %v", p.proxy, p.counts)
+	for _, status := range statuses {
+		if p.counts[status] == 0 {
+			t.Errorf("%s never sent its %d page, want at least one", p.proxy, status)
+		}
 	}
 }

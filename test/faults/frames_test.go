@@ -28,21 +28,19 @@ const (
 )
 
 func TestHTTP2Frames(t *testing.T) {
-	l := newLedger()
-	sendAll(t, startFrameServer(t, l, func() int { return l.draw(frameFaults) }), l)
+	stored := newStore()
+	url := startFrameServer(t, stored, newFaultMix(frameFaults))
+	sendAll(t, url, stored, minSentMultiplexed)
 }
 
 func TestWhatHTTP2ProvesUnprocessedIsSentAgain(t *testing.T) {
-	l := newLedger()
-	url := startFrameServer(t, l, func() int { return l.draw(goAwayBefore + 1) })
-	// A GOAWAY turns away every later stream too, so 5 attempts may not be enough.
-	sendAll(t, url, l, qwetty.WithMaxAttempts(100), qwetty.WithAttemptTimeout(time.Minute))
-	if len(l.stored) != *messages {
-		t.Errorf("%d of %d were stored", len(l.stored), *messages)
-	}
+	stored := newStore()
+	url := startFrameServer(t, stored, newFaultMix(goAwayBefore+1))
+	// A GOAWAY refuses every later stream too, so 5 attempts may not be enough.
+	sendAll(t, url, stored, 100, qwetty.WithMaxAttempts(100), qwetty.WithAttemptTimeout(time.Minute))
 }
 
-func startFrameServer(t *testing.T, l *ledger, draw func() int) (url string) {
+func startFrameServer(t *testing.T, stored *store, faults *faultMix) (url string) {
 	addr := testkit.FreeAddr(t)
 	listener := listen(t, addr, http2Config())
 	t.Cleanup(func() { _ = listener.Close() })
@@ -52,7 +50,7 @@ func startFrameServer(t *testing.T, l *ledger, draw func() int) (url string) {
 			if err != nil {
 				return
 			}
-			c := &frameConn{Framer: http2.NewFramer(conn, conn), conn: conn.(*tls.Conn), ledger: l, draw: draw, streams: map[uint32]*stream{}}
+			c := &frameConn{Framer: http2.NewFramer(conn, conn), conn: conn.(*tls.Conn), stored: stored, faults: faults, streams: map[uint32]*stream{}}
 			go c.serve()
 		}
 	}()
@@ -63,10 +61,10 @@ func startFrameServer(t *testing.T, l *ledger, draw func() int) (url string) {
 type frameConn struct {
 	*http2.Framer
 	conn    *tls.Conn
-	ledger  *ledger
-	draw    func() int
+	stored  *store
+	faults  *faultMix
 	streams map[uint32]*stream
-	last    uint32 // the last stream that was taken on
+	last    uint32 // the last stream that was accepted
 	leaving bool
 }
 
@@ -98,16 +96,12 @@ func (c *frameConn) serve() {
 		case *http2.MetaHeadersFrame:
 			c.open(f.StreamID)
 		case *http2.DataFrame:
-			if s := c.streams[f.StreamID]; s != nil {
-				if s.body = append(s.body, f.Data()...); f.StreamEnded() {
-					c.answer(f.StreamID, s)
-				}
-			}
+			c.receive(f)
 		case *http2.RSTStreamFrame:
 			delete(c.streams, f.StreamID)
 		}
 		if c.leaving && len(c.streams) == 0 {
-			_ = c.conn.CloseWrite() // as real servers hang up after their GOAWAY
+			_ = c.conn.CloseWrite() // real servers close the connection after their GOAWAY
 		}
 	}
 }
@@ -116,7 +110,8 @@ func (c *frameConn) open(id uint32) {
 	if c.leaving {
 		return
 	}
-	switch fault := c.draw(); fault {
+	fault := c.faults.next()
+	switch fault {
 	case refuseStream:
 		_ = c.WriteRSTStream(id, http2.ErrCodeRefusedStream)
 	case cancelStreamBefore:
@@ -128,7 +123,18 @@ func (c *frameConn) open(id uint32) {
 	}
 }
 
-// goAway promises to take on no later stream. That holds after a close too, when
+func (c *frameConn) receive(f *http2.DataFrame) {
+	s := c.streams[f.StreamID]
+	if s == nil {
+		return
+	}
+	s.body = append(s.body, f.Data()...)
+	if f.StreamEnded() {
+		c.answer(f.StreamID, s)
+	}
+}
+
+// goAway promises to accept no later stream. That holds after a close too, when
 // TLS still hands out the frames that it has buffered.
 func (c *frameConn) goAway() {
 	c.leaving = true
@@ -140,7 +146,7 @@ var status200 = []byte{0x88}
 
 func (c *frameConn) answer(id uint32, s *stream) {
 	delete(c.streams, id)
-	c.ledger.store(s.body)
+	c.stored.add(s.body)
 	switch s.fault {
 	case protocolErrorAfterStore:
 		_ = c.WriteRSTStream(id, http2.ErrCodeProtocol)
@@ -152,7 +158,7 @@ func (c *frameConn) answer(id uint32, s *stream) {
 	case cancelDuringReply:
 		_ = c.WriteHeaders(http2.HeadersFrameParam{StreamID: id, BlockFragment: status200, EndHeaders: true})
 		_ = c.WriteData(id, false, []byte(storedReply[:10]))
-		// Once a reply has begun, not even this code may be believed.
+		// Once a reply has begun, this code no longer proves that nothing was stored.
 		_ = c.WriteRSTStream(id, http2.ErrCodeRefusedStream)
 	default:
 		_ = c.WriteHeaders(http2.HeadersFrameParam{StreamID: id, BlockFragment: status200, EndHeaders: true})

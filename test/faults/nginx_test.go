@@ -56,8 +56,8 @@ func TestBehindNginx(t *testing.T) {
 		limitStatus          int
 	}{{"HTTP1", "http", "", 503}, {"HTTP2", "https", "ssl http2", 429}} {
 		t.Run(c.name, func(t *testing.T) {
-			l, dir := newLedger(), t.TempDir()
-			backend := startBackend(t, l, nil)
+			stored, dir := newStore(), t.TempDir()
+			backend := startBackend(t, stored, backendConfig{})
 			addr := testkit.FreeAddr(t)
 			key, err := x509.MarshalPKCS8PrivateKey(certificate.PrivateKey)
 			if err != nil {
@@ -76,11 +76,10 @@ func TestBehindNginx(t *testing.T) {
 			testkit.StartServer(t, addr, "nginx", "-p", dir, "-c", "nginx.conf", "-e", "stderr")
 
 			// A little faster than limit_req allows, or it would refuse nearly all.
-			pages := sendAll(t, c.scheme+"://"+addr, l, qwetty.WithRateLimit(22, 100*time.Millisecond))
-			t.Logf("nginx's own pages: %v", pages)
-			if pages[502] == 0 || pages[504] == 0 || pages[c.limitStatus] == 0 {
-				t.Error("one of nginx's pages never came")
-			}
+			limiter := qwetty.NewLimiter(22, 100*time.Millisecond)
+			pages := &errorPages{proxy: "nginx"}
+			sendAll(t, c.scheme+"://"+addr, stored, minSent, qwetty.WithLimiter(limiter), pages.hook())
+			pages.want(t, 502, 504, c.limitStatus)
 		})
 	}
 }
