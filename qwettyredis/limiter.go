@@ -17,11 +17,13 @@ const timeout = time.Second
 
 // NewLimiter returns a limit of n requests in any span of per. All limiters with
 // this name on this Redis share it, with the pause after a 429 and the room that
-// walks leave. Give each API key a name of its own.
+// walks leave, and their clients take turns. Give each API key a name of its own.
 //
 // Time is taken from Redis, so the replicas' clocks do not matter. A slot whose
 // holder died frees itself after the attempt timeout plus a window. While Redis
 // is down, each client paces by itself and logs it.
+//
+// The Redis user needs the commands EVAL, EVALSHA, TIME, GET and SET.
 func NewLimiter(rdb redis.Scripter, name string, n int, per time.Duration) qwetty.Limiter {
 	return &limiter{state: sharedState{rdb: rdb, key: keyFor("limit", name), rate: throttle.Rate{N: n, Per: per}}}
 }
@@ -36,6 +38,7 @@ type limiter struct {
 	flushing bool
 }
 
+// A job is a change that waits for the next batch.
 type job struct {
 	change change
 	done   chan error
@@ -46,11 +49,12 @@ func (l *limiter) Rate() (int, time.Duration) { return l.state.rate.N, l.state.r
 func (l *limiter) Take(ctx context.Context, r qwetty.SlotRequest) (qwetty.SlotGrant, error) {
 	var g throttle.Grant
 	id := r.ID
-	err := await(ctx, l.submit(func(s *throttle.State, now time.Time) bool {
+	saved := l.submit(func(s *throttle.State, now time.Time) bool {
 		r.Now = now
 		g = s.Take(l.state.rate, throttle.Request(r))
 		return g.Wait <= 0 || r.Client != 0 // a refusal changes the client's ticket
-	}))
+	})
+	err := await(ctx, saved)
 	if err == nil {
 		return qwetty.SlotGrant(g), nil
 	}
@@ -65,11 +69,12 @@ func (l *limiter) Take(ctx context.Context, r qwetty.SlotRequest) (qwetty.SlotGr
 }
 
 func (l *limiter) Done(ctx context.Context, o qwetty.SlotOutcome) error {
-	return await(ctx, l.submit(func(s *throttle.State, now time.Time) bool {
+	saved := l.submit(func(s *throttle.State, now time.Time) bool {
 		o.Now = now
 		s.Done(l.state.rate, throttle.Outcome(o))
 		return true
-	}))
+	})
+	return await(ctx, saved)
 }
 
 func (l *limiter) submit(c change) <-chan error {
@@ -98,11 +103,17 @@ func await(ctx context.Context, done <-chan error) error {
 	}
 }
 
+// flush sends batches until none is left. At most one runs at a time.
 func (l *limiter) flush() {
-	for jobs := l.nextBatch(); len(jobs) > 0; jobs = l.nextBatch() {
+	for {
+		jobs := l.nextBatch()
+		if len(jobs) == 0 {
+			return
+		}
 		err := l.state.update(func(s *throttle.State, now time.Time) (changed bool) {
 			for _, j := range jobs {
-				changed = j.change(s, now) || changed
+				jobChanged := j.change(s, now)
+				changed = changed || jobChanged
 			}
 			return changed
 		})

@@ -51,48 +51,75 @@ func TestRedisHoldsNoKeyAndForgetsIdleState(t *testing.T) {
 		}
 	}
 	if len(m.Keys()) != 2 || strings.Contains(m.Dump(), srv.APIKey()) {
-		t.Errorf("Redis holds:\n%s", m.Dump())
+		t.Errorf("want two keys, without the API key; Redis holds:\n%s", m.Dump())
 	}
-	if m.FastForward(61 * time.Second); len(m.Keys()) != 2 {
+	m.FastForward(61 * time.Second)
+	if len(m.Keys()) != 2 {
 		t.Error("the state expired as soon as its window ended")
 	}
-	if m.FastForward(time.Minute); len(m.Keys()) != 0 {
-		t.Errorf("Redis still holds:\n%s", m.Dump())
+	m.FastForward(time.Minute)
+	if len(m.Keys()) != 0 {
+		t.Errorf("want no keys after two idle windows; Redis holds:\n%s", m.Dump())
 	}
 }
 
-// The fixture has one slot in flight, one cooling, a pause, a share of 3 and a
-// cap of 30. Never regenerate it.
+const shopKey = "qwetty:limit:8d9001d32c6a703d" // of the limiter named "shop"
+
+// The fixtures are what earlier releases stored. Never regenerate them.
 func TestStoredStateStillOpens(t *testing.T) {
-	const key = "qwetty:limit:8d9001d32c6a703d"
-	saved, err := os.ReadFile("testdata/limit-format1.json")
-	if err != nil {
-		t.Fatal(err)
+	type step struct {
+		at     time.Duration
+		client uint64
+		wait   time.Duration
 	}
-	m, start := miniredis.RunT(t), time.Date(2027, 1, 15, 8, 0, 0, 0, time.UTC)
-	l := newLimiter(t, m, "shop")
-	_ = m.Set(key, string(saved))
-	for i, c := range []struct{ at, wait time.Duration }{{0, 10500 * time.Millisecond}, {20 * time.Second, 0}, {20 * time.Second, 40 * time.Second}} {
-		m.SetTime(start.Add(c.at))
-		if g, err := l.Take(t.Context(), qwetty.SlotRequest{ID: uint64(i), MaxWait: time.Minute}); err != nil || g.Wait != c.wait {
-			t.Errorf("step %d: %+v, error %v", i, g, err)
+	start := time.Date(2027, 1, 15, 8, 0, 0, 0, time.UTC)
+	for fixture, steps := range map[string][]step{
+		// One slot in flight, one cooling, a pause, a share of 3 and a cap of 30.
+		"limit-format1.json": {{wait: 10500 * time.Millisecond}, {at: 20 * time.Second}, {at: 20 * time.Second, wait: 40 * time.Second}},
+		// A share of 3 with one slot cooling. Client 7 has a direct ticket, and client 8
+		// a low-priority one that is owed a slot. Both lapse after a second.
+		"limit-format1-tickets.json": {{client: 9, wait: time.Second}, {client: 7}, {client: 9, wait: time.Second}, {at: time.Second, client: 9}},
+	} {
+		saved, err := os.ReadFile("testdata/" + fixture)
+		if err != nil {
+			t.Fatal(err)
+		}
+		m := miniredis.RunT(t)
+		l := newLimiter(t, m, "shop")
+		_ = m.Set(shopKey, string(saved))
+		for i, s := range steps {
+			m.SetTime(start.Add(s.at))
+			g, err := l.Take(t.Context(), qwetty.SlotRequest{ID: uint64(i), Client: s.client, MaxWait: time.Minute})
+			if err != nil || g.Wait != s.wait {
+				t.Errorf("%s, step %d: got a wait of %v and the error %v, want %v", fixture, i, g.Wait, err, s.wait)
+			}
 		}
 	}
-	_ = m.Set(key, `{"format":2}`)
-	if _, err := l.Take(t.Context(), qwetty.SlotRequest{}); err == nil || !strings.Contains(err.Error(), "newer version") {
-		t.Errorf("a newer format: %v", err)
+}
+
+func TestANewerFormatIsRefused(t *testing.T) {
+	m := miniredis.RunT(t)
+	_ = m.Set(shopKey, `{"format":2}`)
+	_, err := newLimiter(t, m, "shop").Take(t.Context(), qwetty.SlotRequest{})
+	if err == nil || !strings.Contains(err.Error(), "newer version") {
+		t.Errorf("got %v, want an error that asks for a newer version", err)
 	}
 }
 
 func TestACancelledTakeGivesItsSlotBack(t *testing.T) {
-	l := qwettyredis.NewLimiter(dial(t, miniredis.RunT(t).Addr()), "shop", 1, time.Minute)
+	m := miniredis.RunT(t)
+	l := qwettyredis.NewLimiter(dial(t, m.Addr()), "shop", 1, time.Minute)
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := l.Take(ctx, qwetty.SlotRequest{ID: 1}); !errors.Is(err, context.Canceled) {
-		t.Skip("Redis answered before the cancellation was seen")
+	m.Lock() // so that Redis cannot answer first
+	_, err := l.Take(ctx, qwetty.SlotRequest{ID: 1})
+	m.Unlock()
+	if !errors.Is(err, context.Canceled) {
+		t.Fatalf("the cancelled Take: got %v, want context.Canceled", err)
 	}
-	if g, err := l.Take(t.Context(), qwetty.SlotRequest{ID: 2}); err != nil || g.Wait > 0 {
-		t.Errorf("%+v, error %v", g, err)
+	g, err := l.Take(t.Context(), qwetty.SlotRequest{ID: 2})
+	if err != nil || g.Wait > 0 {
+		t.Errorf("the next Take: got %+v and the error %v, want a slot", g, err)
 	}
 }
 
@@ -110,7 +137,7 @@ func withHungRedis(t *testing.T, f func(*testing.T, *qwetty.Client)) {
 		srv := mock.New(t, mock.WithoutTimeSkip())
 		f(t, srv.Client(qwetty.WithLimiter(qwettyredis.NewLimiter(rdb, "shop", 60, time.Minute)), qwetty.WithLogger(log.Logger())))
 		if testkit.Count(srv, 429) > 0 || !strings.Contains(log.String(), "pacing alone") {
-			t.Errorf("%d refused; log:\n%s", testkit.Count(srv, 429), &log)
+			t.Errorf("got %d 429s, want none and a warning in the log:\n%s", testkit.Count(srv, 429), &log)
 		}
 	})
 }
@@ -136,7 +163,7 @@ func TestAHungRedisCostsOneSecondAndNo429(t *testing.T) {
 				t.Fatal(err)
 			}
 			if i == 59 && time.Since(start) != time.Second {
-				t.Errorf("60 calls took %v", time.Since(start))
+				t.Errorf("60 calls took %v, want 1s", time.Since(start))
 			}
 		}
 	})

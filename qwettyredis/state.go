@@ -29,8 +29,8 @@ type stored struct {
 // A change edits the state at Redis's time, and reports whether it must be saved.
 type change func(s *throttle.State, now time.Time) (changed bool)
 
-// A sharedState is a throttle.State in Redis. The rules run here, and Redis only
-// swaps the result in if nobody else has changed it meanwhile.
+// A sharedState is a throttle.State in Redis. The rules run in this process, and
+// the result is saved by compare-and-swap.
 type sharedState struct {
 	rdb  redis.Scripter
 	key  string
@@ -41,7 +41,8 @@ var (
 	loadScript = redis.NewScript(`
 		local now = redis.call('TIME')
 		return {now[1], now[2], redis.call('GET', KEYS[1]) or ''}`)
-	// A swap that go-redis repeats after a lost reply finds its own value.
+	// go-redis may repeat a swap whose reply was lost. It then finds its own value,
+	// which counts as success.
 	swapScript = redis.NewScript(`
 		local current = redis.call('GET', KEYS[1]) or ''
 		if current ~= ARGV[1] and current ~= ARGV[2] then return 0 end
@@ -49,6 +50,7 @@ var (
 		return 1`)
 )
 
+// update applies c, and applies it again if another replica saved first.
 func (s sharedState) update(c change) error {
 	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
@@ -75,15 +77,16 @@ func (s sharedState) try(ctx context.Context, c change) (done bool, err error) {
 	if err != nil || state.Format != format {
 		return false, fmt.Errorf("the value of %s is damaged, or needs a newer version of this module", s.key)
 	}
-	if !c(&state.State, now) {
+	changed := c(&state.State, now)
+	if !changed {
 		return true, nil
 	}
 	next, err := json.Marshal(state)
 	if err != nil {
 		return false, err
 	}
-	keep := min(max(state.IdleAt(s.rate).Sub(now), s.rate.Per), maxPauseKept+2*s.rate.Per)
-	return swapScript.Run(ctx, s.rdb, []string{s.key}, old, next, keep.Milliseconds()+1).Bool()
+	ttl := min(max(state.IdleAt(s.rate).Sub(now), s.rate.Per), maxPauseKept+2*s.rate.Per)
+	return swapScript.Run(ctx, s.rdb, []string{s.key}, old, next, ttl.Milliseconds()+1).Bool()
 }
 
 func (s sharedState) load(ctx context.Context) (value string, now time.Time, err error) {
