@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"fmt"
 	"reflect"
 	"strings"
 	"time"
@@ -15,9 +16,11 @@ import (
 	"github.com/qwetty-go/qwetty/internal/wire"
 )
 
-// An Event is one delivery. Its As methods give the typed event, if it is one.
+// An Event is one delivery, or one item of a delivery whose data is a list. Its As
+// methods return the typed event, and report whether it is one.
 type Event struct {
-	// ID is the SHA-256 of the body in hex. A repeated delivery has the same.
+	// ID is the SHA-256 of the body in hex; an item of a list has its own. A retry
+	// with a new timestamp has a new ID, so tell messages apart by their own id.
 	ID string
 	// Type is the event's name as Qwetty sent it.
 	Type string
@@ -28,15 +31,15 @@ type Event struct {
 	Data, Raw json.RawMessage
 }
 
-// A MessageEvent is a new message, from the customer or from the organization.
-// Check [qwetty.Message.Direction] before answering it.
+// A MessageEvent is a new message. The organization's own may arrive too, so
+// check [qwetty.Message.Direction] before answering it.
 type MessageEvent struct {
 	Event
 	Message qwetty.Message
 }
 
-// A StatusEvent says how far a message has come. Events may arrive out of
-// order: [qwetty.MessageStatus.After] tells which is further on.
+// A StatusEvent is a message's new delivery status. Events may arrive out of
+// order: [qwetty.MessageStatus.After] tells which status is the later one.
 type StatusEvent struct {
 	Event
 	MessageID, ChatID string
@@ -50,7 +53,8 @@ type ContactEvent struct {
 }
 
 // A MediaEvent is about a message's attachment. Its fields are not documented:
-// those that a message does not have are in Message.Extra.
+// those that a message does not have are in Message.Extra. Message.ID is the
+// event's id field, or its messageId if it has no id.
 type MediaEvent struct {
 	Event
 	Message qwetty.Message
@@ -61,8 +65,7 @@ func readEvent(body []byte) (Event, error) {
 	if !ok {
 		return Event{}, ErrMalformed
 	}
-	sum := sha256.Sum256(body)
-	e := Event{ID: hex.EncodeToString(sum[:]), Raw: append(json.RawMessage(nil), body...)}
+	e := Event{ID: hashID(body), Raw: append(json.RawMessage(nil), body...)}
 	e.Type, _ = wire.Text(payload.Get("event"))
 	e.OrganizationID, _ = wire.Text(payload.Get("organizationId"))
 	e.Timestamp, _ = wire.Time(payload.Get("timestamp"))
@@ -72,59 +75,110 @@ func readEvent(body []byte) (Event, error) {
 	return e, nil
 }
 
-// kinds places the likely spellings of an event's name. It is a closed list: a
-// "message.deleted" taken for a new message would make a bot answer twice.
-var kinds = map[string]string{
-	"message": "message", "message.received": "message", "message.created": "message",
-	"message.new": "message", "message.sent": "message",
+// hashID makes the ids that a Store keeps. They are a stored format, so what is
+// hashed must not change.
+func hashID(text []byte) string {
+	sum := sha256.Sum256(text)
+	return hex.EncodeToString(sum[:])
+}
 
-	"status": "status", "status.updated": "status", "message.status": "status", "message.status.updated": "status",
+// A kind is one of Qwetty's four types of event.
+type kind string
 
-	"contact": "contact", "contact.created": "contact", "contact.updated": "contact",
+const (
+	kindMessage kind = "message"
+	kindStatus  kind = "status"
+	kindContact kind = "contact"
+	kindMedia   kind = "media"
+)
 
-	"media": "media", "media.received": "media", "media.uploaded": "media", "message.media": "media",
+// kinds has the likely spellings of each event's name. It does not match by prefix:
+// a "message.deleted" taken for a new message would make a bot answer twice.
+var kinds = map[string]kind{
+	"message": kindMessage, "message.received": kindMessage, "message.created": kindMessage,
+	"message.new": kindMessage, "message.sent": kindMessage,
+
+	"status": kindStatus, "status.updated": kindStatus, "message.status": kindStatus, "message.status.updated": kindStatus,
+
+	"contact": kindContact, "contact.created": kindContact, "contact.updated": kindContact,
+
+	"media": kindMedia, "media.received": kindMedia, "media.uploaded": kindMedia, "message.media": kindMedia,
 }
 
 var models = wire.NewModels(reflect.TypeFor[qwetty.Message](), reflect.TypeFor[qwetty.Contact]())
 
 var toDots = strings.NewReplacer("_", ".", "-", ".", ":", ".")
 
-// into decodes the data, if the event is of that kind.
-func (e Event) into(kind string, model any) bool {
-	if kinds[toDots.Replace(strings.ToLower(e.Type))] != kind {
-		return false
+// kind returns "" for an event's name that is not known.
+func (e Event) kind() kind { return kinds[toDots.Replace(strings.ToLower(e.Type))] }
+
+// Split returns an event for each item if Data is a list, and otherwise e itself.
+// Each item has its own ID. A [Handler] splits events itself: this is for [Parse].
+// A list of more than 10,000 items is not split.
+func (e Event) Split() []Event {
+	wrapper, _ := wire.Object(`{"data":` + string(e.Data) + `}`)
+	items, err := wire.Items(wrapper.Get("data"))
+	if err != nil {
+		return []Event{e}
+	}
+	var events []Event
+	for i, item := range items {
+		if item.Type == gjson.Null {
+			continue
+		}
+		event := e
+		event.ID = hashID(fmt.Appendf(nil, "item:%s:%d", e.ID, i))
+		event.Data = json.RawMessage(item.Raw)
+		events = append(events, event)
+	}
+	return events
+}
+
+// decode fills the model with what it can read, if the event is of that kind.
+func (e Event) decode(k kind, model any) {
+	if e.kind() != k {
+		return
 	}
 	data, ok := wire.Object(string(e.Data))
-	return ok && (&wire.Decoder{Models: models}).IntoPartial(data, model) == nil
+	if ok {
+		// The only error is that no field is known. The callers check for an id instead.
+		_ = (&wire.Decoder{Models: models}).IntoPartial(data, model)
+	}
 }
 
-// AsMessage returns the event as a new message.
+// messageID prefers a messageId field: beside one, id names the status or the attachment.
+func messageID(m qwetty.Message) string {
+	id, _ := wire.Text(gjson.ParseBytes(m.Extra["messageId"]))
+	return cmp.Or(id, m.ID)
+}
+
+// AsMessage returns the event as a new message. It needs an id.
 func (e Event) AsMessage() (MessageEvent, bool) {
 	typed := MessageEvent{Event: e}
-	ok := e.into("message", &typed.Message)
-	return typed, ok
+	e.decode(kindMessage, &typed.Message)
+	return typed, typed.Message.ID != ""
 }
 
-// AsStatus returns the event as a change of status.
+// AsStatus returns the event as a change of status. It needs a status, and an id
+// or a messageId.
 func (e Event) AsStatus() (StatusEvent, bool) {
 	var m qwetty.Message
-	ok := e.into("status", &m)
-	// Where the data names a messageId, its own id is that of the status.
-	messageID, _ := wire.Text(gjson.ParseBytes(m.Extra["messageId"]))
-	typed := StatusEvent{Event: e, MessageID: cmp.Or(messageID, m.ID), ChatID: m.ChatID, Status: m.Status}
-	return typed, ok && typed.MessageID != "" && typed.Status != ""
+	e.decode(kindStatus, &m)
+	typed := StatusEvent{Event: e, MessageID: messageID(m), ChatID: m.ChatID, Status: m.Status}
+	return typed, typed.MessageID != "" && typed.Status != ""
 }
 
-// AsContact returns the event as a new or changed contact.
+// AsContact returns the event as a new or changed contact. It needs an id.
 func (e Event) AsContact() (ContactEvent, bool) {
 	typed := ContactEvent{Event: e}
-	ok := e.into("contact", &typed.Contact)
-	return typed, ok
+	e.decode(kindContact, &typed.Contact)
+	return typed, typed.Contact.ID != ""
 }
 
-// AsMedia returns the event as news of an attachment.
+// AsMedia returns the event as a received attachment. It needs an id or a messageId.
 func (e Event) AsMedia() (MediaEvent, bool) {
 	typed := MediaEvent{Event: e}
-	ok := e.into("media", &typed.Message)
-	return typed, ok
+	e.decode(kindMedia, &typed.Message)
+	typed.Message.ID = cmp.Or(typed.Message.ID, messageID(typed.Message))
+	return typed, typed.Message.ID != ""
 }

@@ -22,6 +22,7 @@ func Example() {
 		if e.Message.Direction() != qwetty.DirectionInbound {
 			return nil // or the bot would answer itself
 		}
+		// A real service would queue a job here, as a send can take longer than Qwetty waits.
 		_, err := c.Messages.Send(ctx, e.Message.ChatID, qwetty.MessageSendParams{Content: "You wrote: " + e.Message.Text})
 		return err
 	})

@@ -2,11 +2,11 @@ package webhook
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"runtime/debug"
 	"sync"
 	"time"
 
@@ -18,21 +18,16 @@ import (
 // not set is acknowledged and dropped.
 //
 // It answers 200 once a delivery has been handled, now or earlier; 400, 401, 405
-// or 413 to one that it refuses; 500 if the callback failed; and 503 while the
-// same delivery is being handled, or the [Store] is down.
+// or 413 to one that it refuses; 500 if a callback failed or could not be given
+// its event; and 503 while the same event is being handled, or the [Store] is down.
+//
+// If an event's data is a list, each item is handled and remembered on its own,
+// and the answer is 200 only when all are.
 type Handler struct {
 	cfg *config
 
 	mu sync.Mutex
 	on callbacks
-}
-
-type callbacks struct {
-	message func(context.Context, MessageEvent) error
-	status  func(context.Context, StatusEvent) error
-	contact func(context.Context, ContactEvent) error
-	media   func(context.Context, MediaEvent) error
-	other   func(context.Context, Event) error
 }
 
 // NewHandler returns a handler for deliveries signed with secret.
@@ -44,7 +39,7 @@ func NewHandler(secret string, opts ...Option) (*Handler, error) {
 	return &Handler{cfg: cfg}, nil
 }
 
-// OnMessage sets the callback for new messages, the organization's own included.
+// OnMessage sets the callback for new messages, which may include the organization's own.
 func (h *Handler) OnMessage(f func(context.Context, MessageEvent) error) { set(h, &h.on.message, f) }
 
 // OnStatus sets the callback for changes of status.
@@ -57,13 +52,20 @@ func (h *Handler) OnContact(f func(context.Context, ContactEvent) error) { set(h
 func (h *Handler) OnMedia(f func(context.Context, MediaEvent) error) { set(h, &h.on.media, f) }
 
 // OnOther sets the callback for events whose name or data fit none of the
-// others. Without it, such an event is logged.
+// others. Without it, such an event is logged. It is then acknowledged, unless its
+// name is that of a callback that is set: that gets a 500, so that it is not lost.
 func (h *Handler) OnOther(f func(context.Context, Event) error) { set(h, &h.on.other, f) }
 
 func set[F any](h *Handler, dst *F, f F) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	*dst = f
+}
+
+func (h *Handler) callbacks() callbacks {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.on
 }
 
 // ServeHTTP implements [http.Handler].
@@ -79,10 +81,18 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), refusalStatus(err))
 		return
 	}
-	// If Qwetty hangs up, a send that is under way must not be cut off.
+	// If Qwetty closes the connection, a send in the callback must not be canceled.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), callbackTimeout)
 	defer cancel()
-	w.WriteHeader(h.handleOnce(ctx, e))
+	err = h.deliver(ctx, e)
+	switch {
+	case errors.Is(err, errNotStarted):
+		w.WriteHeader(http.StatusServiceUnavailable)
+	case err != nil:
+		w.WriteHeader(http.StatusInternalServerError)
+	default:
+		w.WriteHeader(http.StatusOK)
+	}
 }
 
 func (h *Handler) read(r *http.Request) (Event, error) {
@@ -107,64 +117,28 @@ func refusalStatus(err error) int {
 	}
 }
 
-func (h *Handler) handleOnce(ctx context.Context, e Event) (status int) {
-	log := h.cfg.logger.With("event", e.Type, "delivery", e.ID)
-	// A timestamp ahead of our clock stays acceptable for that much longer.
-	finish, err := h.cfg.store.Claim(ctx, e.ID, memory+min(max(time.Until(e.Timestamp), 0), memory))
-	switch {
-	case errors.Is(err, ErrHandled):
-		return http.StatusOK
-	case errors.Is(err, ErrClaimed):
-		return http.StatusServiceUnavailable // the first run may yet fail
-	case err != nil:
-		log.ErrorContext(ctx, "webhook: the store failed", "error", err)
-		return http.StatusServiceUnavailable
+// Replay runs the OnMessage callback for a message that you read from the API,
+// unless it was handled in the last 72 hours. A later delivery of it then does not
+// run. Use it with [qwetty.MessageService.Changes] to catch up after downtime.
+//
+// It returns nil where a delivery would get a 200. It fails if the callback or the
+// [Store] does, if m has no ID, and with [ErrClaimed] while m is being handled. The
+// callback gets ctx with no further timeout. Its event has no OrganizationID and
+// no Raw, and its Timestamp is m.CreatedAt.
+func (h *Handler) Replay(ctx context.Context, m qwetty.Message) error {
+	onMessage := h.callbacks().message
+	if onMessage == nil {
+		return errors.New("webhook: Replay needs a callback: call OnMessage first")
 	}
-
-	status = http.StatusInternalServerError
-	defer func() {
-		if p := recover(); p != nil {
-			log.ErrorContext(ctx, "webhook: the callback panicked", "panic", p, "stack", string(debug.Stack()))
-		}
-		if err := finish(status == http.StatusOK); err != nil {
-			log.ErrorContext(ctx, "webhook: the store failed", "error", err)
-		}
-	}()
-	switch err := h.dispatch(ctx, e); {
-	case errors.Is(err, qwetty.ErrOutcomeUnknown):
-		log.ErrorContext(ctx, "webhook: the callback's outcome is unknown, so it will not run again", "error", err)
-	case err != nil:
-		log.ErrorContext(ctx, "webhook: the callback failed", "error", err)
-		return status
+	if m.ID == "" {
+		return errors.New("webhook: Replay needs a message with an ID")
 	}
-	return http.StatusOK
-}
-
-func (h *Handler) dispatch(ctx context.Context, e Event) error {
-	h.mu.Lock()
-	on := h.on
-	h.mu.Unlock()
-	if typed, ok := e.AsMessage(); ok {
-		return call(ctx, on.message, typed)
+	data, err := json.Marshal(m)
+	if err != nil {
+		return fmt.Errorf("webhook: encoding the message: %w", err)
 	}
-	if typed, ok := e.AsStatus(); ok {
-		return call(ctx, on.status, typed)
-	}
-	if typed, ok := e.AsContact(); ok {
-		return call(ctx, on.contact, typed)
-	}
-	if typed, ok := e.AsMedia(); ok {
-		return call(ctx, on.media, typed)
-	}
-	if on.other == nil {
-		h.cfg.logger.WarnContext(ctx, "webhook: dropped an event that fits no callback; see OnOther", "event", e.Type)
-	}
-	return call(ctx, on.other, e)
-}
-
-func call[E any](ctx context.Context, f func(context.Context, E) error, e E) error {
-	if f == nil {
-		return nil
-	}
-	return f(ctx, e)
+	e := Event{ID: storeID(m), Type: string(kindMessage), Timestamp: m.CreatedAt, Data: data}
+	return h.runOnce(ctx, e, e.ID, time.Now().Add(claimTimeout), func() error {
+		return h.runCallback(ctx, e, bind(onMessage, MessageEvent{Event: e, Message: m}))
+	})
 }

@@ -1,14 +1,18 @@
 package webhook_test
 
 import (
+	"context"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/qwetty-go/qwetty/webhook"
 )
@@ -50,4 +54,52 @@ func wantStatus(t *testing.T, h http.Handler, body string, want int) {
 	if got := post(h, signed(secret, body), body).Code; got != want {
 		t.Errorf("%.80s: status %d, want %d", body, got, want)
 	}
+}
+
+// wantStatusWithin is for testing/synctest, where time is exact.
+func wantStatusWithin(t *testing.T, h http.Handler, body string, want int, limit time.Duration) {
+	t.Helper()
+	start := time.Now()
+	wantStatus(t, h, body, want)
+	if took := time.Since(start); took >= limit {
+		t.Errorf("%.80s: the reply took %v, want under %v", body, took, limit)
+	}
+}
+
+func wantRuns(t *testing.T, got []string, want ...string) {
+	t.Helper()
+	if !slices.Equal(got, want) {
+		t.Errorf("the callbacks ran for %.120q, want %.120q", got, want)
+	}
+}
+
+// recordMessages sets only OnMessage, and returns the message's id for each run.
+func recordMessages(h *webhook.Handler) *[]string {
+	var ids []string
+	h.OnMessage(func(_ context.Context, e webhook.MessageEvent) error {
+		ids = append(ids, e.Message.ID)
+		return nil
+	})
+	return &ids
+}
+
+// record sets every callback, and returns a line for each run.
+func record(h *webhook.Handler) *[]string {
+	var lines []string
+	note := func(words ...any) error { //nolint:unparam // the callbacks return it
+		lines = append(lines, strings.TrimSpace(fmt.Sprintln(words...)))
+		return nil
+	}
+	h.OnMessage(func(_ context.Context, e webhook.MessageEvent) error {
+		return note("message", e.Message.Text, e.Message.Direction())
+	})
+	h.OnStatus(func(_ context.Context, e webhook.StatusEvent) error { return note("status", e.MessageID, e.Status) })
+	h.OnContact(func(_ context.Context, e webhook.ContactEvent) error {
+		return note("contact", e.Contact.Name, e.OrganizationID)
+	})
+	h.OnMedia(func(_ context.Context, e webhook.MediaEvent) error {
+		return note("media", e.Message.ID, string(e.Message.Extra["url"]))
+	})
+	h.OnOther(func(_ context.Context, e webhook.Event) error { return note("other", string(e.Raw)) })
+	return &lines
 }

@@ -10,7 +10,7 @@ import (
 	"strings"
 )
 
-// A signer is a closure, so that no printing of a struct can show the secret.
+// A signer is a closure, so that printing a struct cannot show the secret.
 type signer func(body []byte) []byte
 
 // newSigners returns a signer for the secret as given and, if it was pasted
@@ -31,7 +31,8 @@ func newSigners(secret string) ([]signer, error) {
 	return signers, nil
 }
 
-// signed hashes the body once for each secret, however many signatures came.
+// signed reports whether a signature in the header is right. It hashes the body
+// once for each secret, however many signatures there are.
 func (c *config) signed(header http.Header, body []byte) bool {
 	offered := c.signatures(header)
 	for _, sign := range c.signers {

@@ -21,7 +21,7 @@ func TestRFC4231(t *testing.T) {
 		{"Jefe", "what do ya want for nothing?", "5bdcc146bf60754e6a042426089575c75a003f089d2739839dec58b964ec3843"},
 	} {
 		if _, err := webhook.Parse(c.key, http.Header{"Signature": {c.mac}}, []byte(c.data)); !errors.Is(err, webhook.ErrMalformed) {
-			t.Errorf("%q: %v", c.data, err)
+			t.Errorf("%q: got the error %v, want ErrMalformed", c.data, err)
 		}
 	}
 }
@@ -36,18 +36,18 @@ func TestSpellingsOfASignature(t *testing.T) {
 		"": false, right[:62]: false, right + "00": false, "sha1=" + right: false, hex.EncodeToString(mac(secret, strings.TrimSpace(body))): false,
 	} {
 		if _, err := webhook.Parse(secret, http.Header{"x-hub-signature-256": {value}}, []byte(body)); (err == nil) != accepted {
-			t.Errorf("%q: %v", value, err)
+			t.Errorf("%q: got the error %v, want accepted: %t", value, err, accepted)
 		}
 	}
 	if _, err := webhook.Parse(secret, http.Header{"X-Other": {right}}, []byte(body)); !errors.Is(err, webhook.ErrSignature) {
-		t.Errorf("in another header: %v", err)
+		t.Errorf("in another header: got the error %v, want ErrSignature", err)
 	}
 	pin := webhook.WithSignatureHeader("x-other")
 	if _, err := webhook.Parse(secret, http.Header{"X-Other": {right}}, []byte(body), pin); err != nil {
-		t.Errorf("in the pinned header: %v", err)
+		t.Errorf("in the named header: got the error %v, want none", err)
 	}
 	if _, err := webhook.Parse(secret, signed(secret, body), []byte(body), pin); !errors.Is(err, webhook.ErrSignature) {
-		t.Errorf("beside the pinned header: %v", err)
+		t.Errorf("outside the named header: got the error %v, want ErrSignature", err)
 	}
 }
 
@@ -57,13 +57,13 @@ func TestSecrets(t *testing.T) {
 		_, err2 := webhook.NewHandler(secret, webhook.WithSecret(empty))
 		_, err3 := webhook.Parse(empty, signed(empty, message), []byte(message))
 		if err1 == nil || err2 == nil || err3 == nil {
-			t.Errorf("%q: %v, %v, %v", empty, err1, err2, err3)
+			t.Errorf("%q: got %v, %v and %v, want three errors", empty, err1, err2, err3)
 		}
 	}
 	h := newHandler(t, webhook.WithSecret("pasted\r\n"))
 	for key, want := range map[string]int{secret: 200, "pasted": 200, "other": 401, "": 401} {
 		if got := post(h, signed(key, message), message).Code; got != want {
-			t.Errorf("%q: status %d", key, got)
+			t.Errorf("signed with %q: status %d, want %d", key, got, want)
 		}
 	}
 }
@@ -76,7 +76,7 @@ func TestNothingShowsTheSecretOrTheRightSignature(t *testing.T) {
 	fmt.Fprintf(&out, "%v %v %v %+v %#v", rec.Header(), rec.Body, err, h, h)
 	for _, private := range []string{secret, hex.EncodeToString(mac(secret, message))[:12]} {
 		if strings.Contains(out.String(), private) || !strings.Contains(out.String(), "refused a delivery") {
-			t.Errorf("output:\n%s", &out)
+			t.Errorf("want a logged refusal without %q, got:\n%s", private, &out)
 		}
 	}
 }
@@ -85,13 +85,15 @@ func FuzzDelivery(f *testing.F) {
 	f.Add("X-Signature", "sha256=AAAA,", message)
 	f.Add("signature", "=", `{"event":"Message_Status","data":{"messageId":1,"status":"READ"},"timestamp":1e99}`)
 	f.Add("", "", `{"event":"contact","data":[],"timestamp":"9999-12-31T23:59:59Z"}`)
+	f.Add("", "", `{"event":"message","data":[{"id":1},null,[],{"id":1}]}`)
 	f.Fuzz(func(t *testing.T, name, value, body string) {
 		h := newHandler(t)
+		record(h)
 		if got := post(h, http.Header{name: {value}}, body).Code; got != 401 && got != 413 {
-			t.Errorf("unsigned: status %d", got)
+			t.Errorf("unsigned: status %d, want 401 or 413", got)
 		}
 		if got := post(h, signed(secret, body), body).Code; got != 200 && got != 400 && got != 413 {
-			t.Errorf("signed: status %d", got)
+			t.Errorf("signed: status %d, want 200, 400 or 413", got)
 		}
 	})
 }

@@ -10,9 +10,13 @@ import (
 // A Store remembers which deliveries have been handled. The module qwettyredis
 // has one that replicas can share.
 type Store interface {
-	// Claim gives the caller the sole right to handle a delivery, or fails with
-	// ErrHandled or ErrClaimed. The caller calls finish once. If it handled the
-	// delivery, that is remembered for keep; if not, the claim is given up.
+	// Claim locks an id for the caller, or fails with ErrHandled or ErrClaimed. The
+	// caller calls finish once. If handled is true, the id is remembered for keep;
+	// if not, it is unlocked.
+	//
+	// An id is 64 hex digits. A handler claims one for the delivery and, while it
+	// holds that, one for each message or list item in it. It cancels ctx when it
+	// stops waiting for Claim, or else when finish has returned.
 	Claim(ctx context.Context, id string, keep time.Duration) (finish func(handled bool) error, err error)
 }
 
@@ -22,8 +26,9 @@ var (
 	ErrClaimed = errors.New("webhook: the delivery is being handled")
 )
 
-// maxRemembered deliveries take about 20 MB. Past that, the oldest are forgotten.
-const maxRemembered = 100_000
+// maxRemembered ids take about 40 MB. Past that, the oldest are forgotten. The
+// delivery of a message has two.
+const maxRemembered = 200_000
 
 type memoryStore struct {
 	mu      sync.Mutex
@@ -41,7 +46,8 @@ func newMemoryStore() *memoryStore { return &memoryStore{states: map[string]erro
 func (s *memoryStore) Claim(_ context.Context, id string, keep time.Duration) (func(bool) error, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for now := time.Now(); len(s.handled) > 0 && (len(s.handled) > maxRemembered || now.After(s.handled[0].until)); {
+	now := time.Now()
+	for len(s.handled) > 0 && (len(s.handled) > maxRemembered || now.After(s.handled[0].until)) {
 		delete(s.states, s.handled[0].id)
 		s.handled = s.handled[1:]
 	}

@@ -5,16 +5,17 @@
 //	h.OnMessage(func(ctx context.Context, e webhook.MessageEvent) error { ... })
 //	http.Handle("POST /webhook", h)
 //
-// A [Handler] checks the signature, and runs one callback for each delivery,
-// however often that delivery comes. [Parse] only checks and decodes, for other
-// frameworks.
+// A [Handler] checks the signature, and runs a callback once for each event,
+// however often it is delivered. [Parse] only checks and decodes, for other
+// frameworks. Qwetty does not promise to retry a failed delivery:
+// [Handler.Replay] catches up on the messages that were missed.
 //
 // A callback's context ends after 4 seconds, inside the 5 that Qwetty waits. A
-// send from a callback fails if the rate limit frees no slot by then, so a busy
-// bot puts its replies on a queue. An error or a panic gives a 5xx, and the
-// callback runs again when Qwetty repeats the delivery. The exception is an
+// send can take longer, so a callback should queue a job. An error or a panic
+// gives a 500, and the callback runs again if Qwetty retries. The exception is an
 // error that matches [qwetty.ErrOutcomeUnknown]: a second run could message the
-// customer twice, so the delivery counts as handled.
+// customer twice, so the event counts as handled. If it comes from a SendOnce
+// that can still settle the outcome, a second run is safe, and it gives a 500.
 //
 // The signature's header and the payload's keys are not documented, and this
 // package has not met the live service. See docs/assumptions.md.
@@ -29,10 +30,16 @@ import (
 
 const (
 	maxBodySize = 1 << 20
-	// memory is how long a delivery is remembered. An older one is refused, as
-	// it could not be told from a replay.
-	memory          = 72 * time.Hour
+	// retention is how long a delivery is remembered. An older one is refused, as
+	// it could be a replay attack.
+	retention = 72 * time.Hour
+
+	// The callbacks end within callbackTimeout of the delivery's start, and its
+	// claims within claimTimeout. Up to two finishes follow. So a stalled Store
+	// gives a 503 within 2 s, and every answer comes within Qwetty's 5 s.
 	callbackTimeout = 4 * time.Second
+	claimTimeout    = 1500 * time.Millisecond
+	finishTimeout   = 300 * time.Millisecond
 )
 
 // The reasons why a delivery is refused. Match them with [errors.Is].
@@ -44,8 +51,8 @@ var (
 )
 
 // Parse checks a delivery's signature against the raw body, and decodes it. It
-// does not drop duplicates: use [Event.ID] for that. Of the options, only those
-// about signatures apply.
+// does not drop duplicates: use the message's id, or else [Event.ID], for that. Of
+// the options, only those about signatures apply.
 func Parse(secret string, header http.Header, body []byte, opts ...Option) (Event, error) {
 	cfg, err := newConfig(secret, opts)
 	if err != nil {
@@ -62,7 +69,7 @@ func (c *config) parse(header http.Header, body []byte) (Event, error) {
 		return Event{}, ErrSignature
 	}
 	e, err := readEvent(body)
-	if err == nil && !e.Timestamp.IsZero() && time.Since(e.Timestamp) > memory {
+	if err == nil && !e.Timestamp.IsZero() && time.Since(e.Timestamp) > retention {
 		return Event{}, ErrExpired
 	}
 	return e, err
@@ -91,7 +98,7 @@ func newConfig(secret string, opts []Option) (*config, error) {
 	return c, nil
 }
 
-// WithSecret accepts another secret as well, for the time of a rotation.
+// WithSecret accepts another secret as well, while you rotate the secret.
 func WithSecret(secret string) Option {
 	return func(c *config) error {
 		signers, err := newSigners(secret)
@@ -110,10 +117,15 @@ func WithSignatureHeader(name string) Option {
 }
 
 // WithStore remembers deliveries in s, which replicas can share. The default
-// is the handler's own memory of the last 100,000.
+// is the handler's own memory of the last 100,000 or more.
+//
+// If s has a method Validate() error, [NewHandler] fails with its error.
 func WithStore(s Store) Option {
 	return func(c *config) error {
 		c.store = s
+		if v, ok := s.(interface{ Validate() error }); ok {
+			return v.Validate()
+		}
 		return require(s != nil, "the store is nil")
 	}
 }

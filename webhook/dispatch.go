@@ -1,0 +1,115 @@
+package webhook
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/qwetty-go/qwetty"
+	"github.com/qwetty-go/qwetty/internal/once"
+)
+
+type callbacks struct {
+	message func(context.Context, MessageEvent) error
+	status  func(context.Context, StatusEvent) error
+	contact func(context.Context, ContactEvent) error
+	media   func(context.Context, MediaEvent) error
+	other   func(context.Context, Event) error
+}
+
+func (on callbacks) isSet(k kind) bool {
+	return k == kindMessage && on.message != nil || k == kindStatus && on.status != nil ||
+		k == kindContact && on.contact != nil || k == kindMedia && on.media != nil
+}
+
+// A job is a callback with its event. It is nil if the callback is not set.
+type job func(context.Context) error
+
+func bind[E any](callback func(context.Context, E) error, e E) job {
+	if callback == nil {
+		return nil
+	}
+	return func(ctx context.Context) error { return callback(ctx, e) }
+}
+
+// storeID identifies a message in every delivery of it, and in Replay.
+func storeID(m qwetty.Message) string { return hashID([]byte("message:" + m.ID)) }
+
+// deliver handles a delivery unless the same body was handled before. If an item
+// of a list fails, the others still run. It returns the first failure.
+func (h *Handler) deliver(ctx context.Context, delivery Event) error {
+	on, events := h.callbacks(), []Event{delivery}
+	if on.isSet(delivery.kind()) {
+		events = delivery.Split()
+	}
+	claimBy := time.Now().Add(claimTimeout)
+	return h.runOnce(ctx, delivery, delivery.ID, claimBy, func() error {
+		var failure error
+		for i, e := range events {
+			if ctx.Err() != nil {
+				h.logger(e).ErrorContext(ctx, "webhook: no time is left for the rest of a list", "items", len(events)-i)
+				return ctx.Err()
+			}
+			err := h.handle(ctx, on, e, delivery.ID, claimBy)
+			if errors.Is(err, errNotStarted) && !errors.Is(err, ErrClaimed) {
+				return err // the store is down
+			}
+			failure = cmp.Or(failure, err)
+			claimBy = time.Now().Add(claimTimeout)
+		}
+		return failure
+	})
+}
+
+// handle runs one event's callback. The caller holds the claim on deliveryID.
+func (h *Handler) handle(ctx context.Context, on callbacks, e Event, deliveryID string, claimBy time.Time) error {
+	j, id := h.route(on, e)
+	if j == nil {
+		return nil
+	}
+	run := func() error { return h.runCallback(ctx, e, j) }
+	if id == deliveryID {
+		return run()
+	}
+	return h.runOnce(ctx, e, id, claimBy, run)
+}
+
+// route returns the job for an event, and the id under which it is remembered.
+func (h *Handler) route(on callbacks, e Event) (j job, id string) {
+	if typed, ok := e.AsMessage(); ok {
+		return bind(on.message, typed), storeID(typed.Message)
+	}
+	if typed, ok := e.AsStatus(); ok {
+		return bind(on.status, typed), e.ID
+	}
+	if typed, ok := e.AsContact(); ok {
+		return bind(on.contact, typed), e.ID
+	}
+	if typed, ok := e.AsMedia(); ok {
+		return bind(on.media, typed), e.ID
+	}
+	if on.other != nil {
+		return bind(on.other, e), e.ID
+	}
+	return func(ctx context.Context) error {
+		if on.isSet(e.kind()) {
+			return errors.New("its data has no id or has an unknown shape; set OnOther to receive it")
+		}
+		h.logger(e).WarnContext(ctx, "webhook: dropped an event that fits no callback; see OnOther")
+		return nil
+	}, e.ID
+}
+
+// runCallback returns nil if the event counts as handled.
+func (h *Handler) runCallback(ctx context.Context, e Event, j job) error {
+	err := catchPanic(func() error { return j(ctx) })
+	switch {
+	case errors.Is(err, qwetty.ErrOutcomeUnknown) && !errors.Is(err, once.ErrUnsettled):
+		h.logger(e).ErrorContext(ctx, "webhook: the callback's outcome is unknown, so it will not run again", "error", err)
+		return nil
+	case err != nil:
+		h.logger(e).ErrorContext(ctx, "webhook: the callback failed", "error", err)
+	}
+	return err
+}
