@@ -12,6 +12,7 @@ import (
 	"github.com/alicebob/miniredis/v2"
 	"github.com/redis/go-redis/v9"
 
+	"github.com/qwetty-go/qwetty"
 	"github.com/qwetty-go/qwetty/internal/ledgertest"
 	"github.com/qwetty-go/qwetty/internal/testkit"
 	"github.com/qwetty-go/qwetty/qwettyredis"
@@ -125,12 +126,13 @@ func refusedClients(t *testing.T) map[string]redis.Scripter {
 	return map[string]redis.Scripter{"redis.Ring": ring, "shard": wrapped{ring}, "nil": nil}
 }
 
-func TestTheLedgerRefusesARing(t *testing.T) {
+func TestTheLedgerAndTheLimiterRefuseARing(t *testing.T) {
 	for want, rdb := range refusedClients(t) {
 		l := qwettyredis.NewLedger(rdb, "shop")
 		_, getErr := l.Get(t.Context(), "key")
 		_, swapErr := l.Swap(t.Context(), "key", nil, []byte("a"), time.Hour)
-		for _, err := range []error{getErr, swapErr} {
+		_, takeErr := qwettyredis.NewLimiter(rdb, "shop", 60, time.Minute).Take(t.Context(), qwetty.SlotRequest{})
+		for _, err := range []error{getErr, swapErr, takeErr} {
 			if err == nil || !strings.Contains(err.Error(), want) {
 				t.Errorf("%T gave the error %v, want one with %q", rdb, err, want)
 			}

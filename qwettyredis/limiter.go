@@ -79,6 +79,10 @@ func (l *limiter) Done(ctx context.Context, o qwetty.SlotOutcome) error {
 
 func (l *limiter) submit(c change) <-chan error {
 	j := &job{change: c, done: make(chan error, 1)}
+	if err := checkClient(l.state.rdb); err != nil {
+		j.done <- err
+		return j.done
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.pending = append(l.pending, j)

@@ -44,7 +44,7 @@ func newHandler(t *testing.T, rdb redis.Scripter) *webhook.Handler {
 // countRuns sets callbacks that count their runs.
 func countRuns(h *webhook.Handler) *int {
 	runs := 0
-	count := func() error {
+	count := func() error { //nolint:unparam // the callbacks return it
 		runs++
 		return nil
 	}
