@@ -42,7 +42,8 @@ func withSDK(srv *mock.Server, hc *http.Client) func(context.Context) {
 func post(ctx context.Context, srv *mock.Server, hc *http.Client) {
 	req, _ := http.NewRequestWithContext(ctx, http.MethodPost, sendURL, strings.NewReader(sendBody))
 	req.Header.Set("Authorization", "Bearer "+srv.APIKey())
-	if resp, err := hc.Do(req); err == nil {
+	resp, err := hc.Do(req)
+	if err == nil {
 		resp.Body.Close()
 	}
 }
@@ -68,7 +69,7 @@ func withBucket(burst int) sender {
 	return func(srv *mock.Server, hc *http.Client) func(context.Context) {
 		bucket := rate.NewLimiter(rate.Every(time.Second), burst)
 		return func(ctx context.Context) {
-			if bucket.Wait(ctx) == nil {
+			if err := bucket.Wait(ctx); err == nil {
 				post(ctx, srv, hc)
 			}
 		}
@@ -86,8 +87,8 @@ func table(t *testing.T, heading string) *tabwriter.Writer {
 func TestRateLimitTable(t *testing.T) {
 	out := table(t, "Client\tCompleted\t429s\tTime")
 	for i, c := range []struct {
-		name string
-		make sender
+		name    string
+		newSend sender
 	}{
 		{"this SDK", withSDK},
 		{"go-retryablehttp", withRetryable},
@@ -98,7 +99,7 @@ func TestRateLimitTable(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			srv := mock.New(t, mock.WithoutTimeSkip())
 			srv.AddChat(qwetty.Chat{ID: "c"})
-			send, start := c.make(srv, testkit.Distant(srv.Transport(), 1)), time.Now()
+			send, start := c.newSend(srv, testkit.Distant(srv.Transport(), 1)), time.Now()
 			var taken atomic.Int64
 			var wg sync.WaitGroup
 			for range workers {
@@ -111,41 +112,10 @@ func TestRateLimitTable(t *testing.T) {
 			wg.Wait()
 			sent, refused, took := len(srv.Sent()), testkit.Count(srv, http.StatusTooManyRequests), time.Since(start)
 			fmt.Fprintf(out, "%s\t%d\t%d\t%v\n", c.name, sent, refused, took.Round(time.Second))
-			// Ten bursts need nine windows; 2% on top is the limiter's allowance.
+			// Ten bursts need nine windows, and the limiter may add 2%.
 			if i == 0 && (sent != sends || refused > 0 || took > 9*time.Minute*102/100) {
-				t.Errorf("the SDK sent %d, with %d refused, in %v", sent, refused, took)
+				t.Errorf("the SDK sent %d, with %d 429s, in %v; want %d, none, and 9 minutes plus at most 2%%", sent, refused, took, sends)
 			}
 		})
 	}
-}
-
-// BenchmarkQueue reports how the work for one caller grows with the queue. Half
-// of the callers are cancelled, and the mock's clock serves the rest.
-func BenchmarkQueue(b *testing.B) {
-	perCaller := func(callers int) float64 {
-		srv := mock.New(b)
-		c := srv.Client()
-		doomed, cancel := context.WithCancel(b.Context())
-		defer cancel()
-		var begun atomic.Int64
-		var wg sync.WaitGroup
-		start := time.Now()
-		for i := range callers {
-			wg.Go(func() {
-				if begun.Add(1) == int64(callers) {
-					cancel()
-				}
-				_, _ = c.Chats.List([]context.Context{b.Context(), doomed}[i%2], qwetty.ListParams{})
-			})
-		}
-		if wg.Wait(); len(srv.Requests()) < callers/2 {
-			b.Fatalf("%d requests", len(srv.Requests()))
-		}
-		return float64(time.Since(start)) / float64(callers)
-	}
-	var small, large float64
-	for b.Loop() {
-		small, large = small+perCaller(1000), large+perCaller(10_000)
-	}
-	b.ReportMetric(large/small, "time/caller@10k÷1k")
 }

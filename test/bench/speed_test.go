@@ -41,7 +41,7 @@ func messageJSON(i int) string {
 		`"readAt":%[2]q,"replyToId":null,"metadata":{"source":"whatsapp"},"createdAt":%[2]q,"updatedAt":%[2]q}`, i, at, []string{`\n`, "", " 🙏", ""}[i%4])
 }
 
-// cannedServer does next to no work, so that the clients' costs show.
+// cannedServer does almost no work, so that the clients' costs show.
 func cannedServer(b *testing.B) string {
 	bodies := map[string][]byte{"": []byte(`{"success":true,"data":` + chatJSON + `}`)}
 	for page := range walkPages {
@@ -117,7 +117,8 @@ func compare(b *testing.B, turn, want int, sdk func() int, other func(getter) in
 		for i, call := range calls {
 			start := time.Now()
 			for range turn {
-				if got := call(); got != want {
+				got := call()
+				if got != want {
 					b.Fatalf("%s read %d items, want %d", names[i], got, want)
 				}
 			}
