@@ -1,0 +1,82 @@
+package qwettyotel
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"go.opentelemetry.io/otel/attribute"
+	semconv "go.opentelemetry.io/otel/semconv/v1.39.0"
+
+	"github.com/qwetty-go/qwetty"
+)
+
+const (
+	outcomeKey    = attribute.Key("qwetty.outcome")
+	waitReasonKey = attribute.Key("qwetty.wait.reason")
+)
+
+// routeAttributes describes a route such as "GET /chats/{id}", followed by more.
+func routeAttributes(route string, more ...attribute.KeyValue) []attribute.KeyValue {
+	method, template, _ := strings.Cut(route, " ")
+	return append([]attribute.KeyValue{semconv.HTTPRequestMethodKey.String(method), semconv.URLTemplate(template)}, more...)
+}
+
+func attemptAttributes(a qwetty.Attempt) []attribute.KeyValue {
+	attrs := routeAttributes(a.Route)
+	if a.StatusCode != 0 {
+		attrs = append(attrs, semconv.HTTPResponseStatusCode(a.StatusCode))
+	}
+	switch {
+	case a.StatusCode >= http.StatusMultipleChoices:
+		attrs = append(attrs, semconv.ErrorTypeKey.String(strconv.Itoa(a.StatusCode)))
+	case a.Err != nil:
+		attrs = append(attrs, semconv.ErrorTypeKey.String(outcomeOf(a.Err)))
+	}
+	return attrs
+}
+
+// outcomeOf names the kind of an error. Its text is never recorded, as it may
+// quote the server. One error can match several cases, so their order matters.
+func outcomeOf(err error) string {
+	var (
+		quota       *qwetty.QuotaExceededError
+		limited     *qwetty.RateLimitError
+		undecodable *qwetty.DecodeError
+		api         *qwetty.APIError
+	)
+	switch {
+	case err == nil:
+		return "ok"
+	case errors.Is(err, qwetty.ErrOutcomeUnknown):
+		return "unknown"
+	case errors.As(err, &quota):
+		return "quota"
+	case errors.Is(err, qwetty.ErrShutdown):
+		return "shutdown"
+	case errors.Is(err, qwetty.ErrBudgetSpent):
+		return "budget_spent"
+	case errors.Is(err, context.Canceled):
+		return "cancelled"
+	case errors.As(err, &limited):
+		return "rate_limited"
+	case errors.Is(err, context.DeadlineExceeded):
+		return "timeout"
+	case errors.Is(err, qwetty.ErrUnauthorized):
+		return "unauthorized"
+	case errors.Is(err, qwetty.ErrForbidden):
+		return "forbidden"
+	case errors.Is(err, qwetty.ErrNotFound):
+		return "not_found"
+	case errors.Is(err, qwetty.ErrValidation), errors.Is(err, qwetty.ErrKeyUsed):
+		return "invalid"
+	case errors.As(err, &undecodable):
+		return "bad_reply"
+	case errors.As(err, &api) && api.StatusCode >= http.StatusInternalServerError:
+		return "server_error"
+	default:
+		return "other"
+	}
+}
