@@ -26,7 +26,7 @@ var (
 	ErrClaimed = errors.New("webhook: the delivery is being handled")
 )
 
-// maxRemembered ids take about 40 MB. Past that, the oldest are forgotten. The
+// maxRemembered ids take about 45 MB. Past that, the oldest are forgotten. The
 // delivery of a message has two.
 const maxRemembered = 200_000
 
