@@ -10,7 +10,7 @@
 //   - qwetty.client.wait.duration, by route and reason.
 //
 // Nothing holds an id, a query, a message's text, an error's text or the API key.
-// The SDK's docs/operating.md lists the attributes and their values.
+// The SDK's docs/operating.md lists the attributes, their values and the limits.
 package qwettyotel
 
 import (
