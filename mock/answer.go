@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"slices"
 	"strconv"
 	"time"
 )
@@ -31,6 +32,12 @@ func failure(status int, message string) answer {
 	return answer{status: status, header: http.Header{}, body: wireEnvelope{Message: message}}
 }
 
+func notFound(what string) answer { return failure(http.StatusNotFound, what+" not found") }
+
+func forbidden(need Permission) answer {
+	return failure(http.StatusForbidden, "API key lacks the permission to "+string(need))
+}
+
 func gatewayTimeout() answer {
 	return failure(http.StatusGatewayTimeout, http.StatusText(http.StatusGatewayTimeout))
 }
@@ -39,7 +46,7 @@ func gatewayTimeout() answer {
 type problems map[string][]string
 
 func (p problems) check(ok bool, field, problem string) {
-	if !ok {
+	if !ok && !slices.Contains(p[field], problem) {
 		p[field] = append(p[field], problem)
 	}
 }

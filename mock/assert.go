@@ -2,6 +2,7 @@ package mock
 
 import (
 	"maps"
+	"slices"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -35,6 +36,19 @@ func (s *Server) AssertSent(t testing.TB, want ...Sent) {
 	got := s.Sent()
 	if diff := cmp.Diff(flatten(want), flatten(got)); diff != "" {
 		t.Errorf("mock: want %d sent, got %d (-want +got):\n%s", len(want), len(got), diff)
+	}
+}
+
+// AssertFaultsUsed fails the test if a fault of [Server.Fail] met no request. Such a
+// test has not exercised the failure that it was written for.
+func (s *Server) AssertFaultsUsed(t testing.TB) {
+	t.Helper()
+	s.lock()
+	defer s.mu.Unlock()
+	for _, op := range slices.Sorted(maps.Keys(s.faults)) {
+		if unused := len(s.faults[op]); unused > 0 {
+			t.Errorf("mock: want every fault used, got %d unused for %s", unused, op)
+		}
 	}
 }
 

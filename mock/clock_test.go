@@ -27,8 +27,9 @@ func TestManyCallersSkipWithoutAFalseTimeout(t *testing.T) {
 			})
 		}
 		wg.Wait()
-		if took := srv.Now().Sub(start); len(srv.Sent()) != 150 || testkit.Count(srv, 429) > 0 || took < 2*time.Minute || took > 3*time.Minute {
-			t.Fatalf("%d sent, %d refused, in %v", len(srv.Sent()), testkit.Count(srv, 429), took)
+		took := srv.Now().Sub(start)
+		if len(srv.Sent()) != 150 || testkit.Count(srv, 429) > 0 || took < 2*time.Minute || took > 3*time.Minute {
+			t.Fatalf("got %d sent and %d refused in %v, want 150 and 0 in 2 to 3 minutes", len(srv.Sent()), testkit.Count(srv, 429), took)
 		}
 	}
 }
@@ -38,8 +39,9 @@ func TestSlowMeetsTheAttemptTimeoutOnTheMocksClock(t *testing.T) {
 	chat, start := srv.AddChat(qwetty.Chat{}), srv.Now()
 	srv.Fail(mock.SendMessage, mock.Slow(time.Hour))
 	err := send(t, srv, chat.ID, hello)
-	if took := srv.Now().Sub(start); !errors.Is(err, qwetty.ErrOutcomeUnknown) || !errors.Is(err, context.DeadlineExceeded) || took > time.Minute {
-		t.Errorf("after %v: %v", took, err)
+	took := srv.Now().Sub(start)
+	if !errors.Is(err, qwetty.ErrOutcomeUnknown) || !errors.Is(err, context.DeadlineExceeded) || took > time.Minute {
+		t.Errorf("got %v after %v, want a timeout with an unknown outcome within a minute", err, took)
 	}
 	srv.AssertSent(t, mock.Sent{ChatID: chat.ID, MessageSendParams: hello})
 }
@@ -52,9 +54,46 @@ func TestASlowReplyDoesNotSkipPastADeadline(t *testing.T) {
 			srv.Fail(mock.SendMessage, mock.Slow(delay))
 			ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
 			if _, err := srv.Client().Messages.Send(ctx, chat.ID, hello); !errors.Is(err, want) {
-				t.Errorf("a delay of %v: error %v", delay, err)
+				t.Errorf("a delay of %v: got %v, want %v", delay, err, want)
 			}
 			cancel()
+		}
+	})
+}
+
+// bothClocks runs a case with skipped time, and with time that really passes.
+func bothClocks(t *testing.T, f func(*testing.T, *mock.Server)) {
+	for name, opts := range map[string][]mock.Option{"skipped": nil, "not skipped": {mock.WithoutTimeSkip()}} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) { f(t, mock.New(t, opts...)) })
+		})
+	}
+}
+
+func TestRetriesUseUpADeadline(t *testing.T) {
+	bothClocks(t, func(t *testing.T, srv *mock.Server) {
+		limited := mock.RateLimited(3 * time.Second)
+		srv.Fail(mock.ListChats, limited, limited, limited)
+		ctx, cancel := context.WithTimeout(t.Context(), 4*time.Second)
+		defer cancel()
+		_, err := srv.Client().Chats.List(ctx, qwetty.ListParams{})
+		var refusal *qwetty.RateLimitError
+		if !errors.As(err, &refusal) || len(srv.Requests()) != 2 {
+			t.Errorf("got %v after %d requests, want a rate limit error after 2", err, len(srv.Requests()))
+		}
+	})
+}
+
+func TestManyCallsShareOneDeadline(t *testing.T) {
+	bothClocks(t, func(t *testing.T, srv *mock.Server) {
+		chat, c := srv.AddChat(qwetty.Chat{}), srv.Client()
+		ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+		defer cancel()
+		for range 1000 {
+			_, _ = c.Messages.Send(ctx, chat.ID, hello) // most are refused
+		}
+		if len(srv.Sent()) != 120 {
+			t.Errorf("got %d sent in 2 minutes, want 120", len(srv.Sent()))
 		}
 	})
 }
@@ -66,8 +105,9 @@ func TestACancelledCallDoesNotMoveTheClock(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		c := srv.Client(qwetty.WithHooks(qwetty.Hooks{OnWait: func(context.Context, qwetty.Wait) { cancel() }}))
 		_, err := c.Chats.List(ctx, qwetty.ListParams{})
-		if time.Sleep(time.Second); !errors.Is(err, context.Canceled) || !srv.Now().Equal(time.Now()) {
-			t.Errorf("the clock is %v ahead, error %v", time.Until(srv.Now()), err)
+		time.Sleep(time.Second)
+		if !errors.Is(err, context.Canceled) || !srv.Now().Equal(time.Now()) {
+			t.Errorf("got %v with the clock %v ahead, want a cancelled call and no skip", err, time.Until(srv.Now()))
 		}
 	})
 }
@@ -77,8 +117,9 @@ func TestWithoutTimeSkipAWaitLastsUntilAdvance(t *testing.T) {
 		srv, start := mock.New(t, mock.WithoutTimeSkip()), time.Now()
 		srv.Fail(mock.ListChats, mock.RateLimited(42*time.Second))
 		time.AfterFunc(10*time.Second, func() { srv.Advance(time.Minute) })
-		if _, err := srv.Client().Chats.List(t.Context(), qwetty.ListParams{}); err != nil || time.Since(start) != 10*time.Second {
-			t.Errorf("after %v: %v", time.Since(start), err)
+		_, err := srv.Client().Chats.List(t.Context(), qwetty.ListParams{})
+		if err != nil || time.Since(start) != 10*time.Second {
+			t.Errorf("got %v after %v, want nil after 10s", err, time.Since(start))
 		}
 	})
 }

@@ -2,7 +2,6 @@ package mock
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"reflect"
 
@@ -12,14 +11,14 @@ import (
 // AddChannel stores a channel, by default a connected web chat, and returns it.
 //
 // Every Add method fills in a missing id and missing times, and replaces a
-// record with the same id. What a record has in Extra is sent as fields of its
-// own. None of them causes a webhook.
+// record with the same id. It stores a copy. What a record has in Extra is sent as
+// fields of its own. No Add method delivers a webhook.
 func (s *Server) AddChannel(c qwetty.Channel) qwetty.Channel {
 	s.lock()
 	defer s.mu.Unlock()
-	s.store.fill("channel", s.stamp(), &c.ID, &c.CreatedAt, &c.UpdatedAt)
+	s.store.fill("channel", s.changeTime(), &c.ID, &c.CreatedAt, &c.UpdatedAt)
 	c.Type, c.State = cmp.Or(c.Type, qwetty.ChannelWebChat), cmp.Or(c.State, qwetty.ChannelConnected)
-	s.store.channels[c.ID] = c
+	s.store.channels[c.ID] = cloneChannel(c)
 	return c
 }
 
@@ -27,18 +26,18 @@ func (s *Server) AddChannel(c qwetty.Channel) qwetty.Channel {
 func (s *Server) AddContact(c qwetty.Contact) qwetty.Contact {
 	s.lock()
 	defer s.mu.Unlock()
-	s.store.fill("contact", s.stamp(), &c.ID, &c.CreatedAt, &c.UpdatedAt)
-	s.store.contacts.put(c)
+	s.store.fill("contact", s.changeTime(), &c.ID, &c.CreatedAt, &c.UpdatedAt)
+	s.store.contacts.put(cloneContact(c))
 	return c
 }
 
 // AddTemplate stores a template and returns it. A send fills each {{name}} in
-// its content from the variables.
+// its content from the variables, and is refused if one is missing.
 func (s *Server) AddTemplate(t qwetty.Template) qwetty.Template {
 	s.lock()
 	defer s.mu.Unlock()
-	s.store.fill("template", s.stamp(), &t.ID, &t.CreatedAt, &t.UpdatedAt)
-	s.store.templates.put(t)
+	s.store.fill("template", s.changeTime(), &t.ID, &t.CreatedAt, &t.UpdatedAt)
+	s.store.templates.put(cloneTemplate(t))
 	return t
 }
 
@@ -49,21 +48,23 @@ func (s *Server) AddChat(c qwetty.Chat) qwetty.Chat {
 	if c.Contact != nil {
 		contact := *c.Contact
 		contact.ID = cmp.Or(contact.ID, c.ContactID)
-		if c.ContactID = contact.ID; contact.ID == "" || !reflect.DeepEqual(contact, qwetty.Contact{ID: contact.ID}) {
+		c.ContactID = contact.ID
+		if contact.ID == "" || !reflect.DeepEqual(contact, qwetty.Contact{ID: contact.ID}) {
 			c.ContactID = s.AddContact(contact).ID
 		}
 	}
 	if c.Channel != nil {
 		channel := *c.Channel
 		channel.ID = cmp.Or(channel.ID, c.ChannelID)
-		if c.ChannelID = channel.ID; channel.ID == "" || !reflect.DeepEqual(channel, qwetty.Channel{ID: channel.ID}) {
+		c.ChannelID = channel.ID
+		if channel.ID == "" || !reflect.DeepEqual(channel, qwetty.Channel{ID: channel.ID}) {
 			c.ChannelID = s.AddChannel(channel).ID
 		}
 	}
 	s.lock()
 	defer s.mu.Unlock()
-	s.store.fill("chat", s.stamp(), &c.ID, &c.CreatedAt, &c.UpdatedAt)
-	s.store.chats.put(c)
+	s.store.fill("chat", s.changeTime(), &c.ID, &c.CreatedAt, &c.UpdatedAt)
+	s.store.chats.put(cloneChat(c))
 	if s.store.threads[c.ID] == nil {
 		s.store.threads[c.ID] = newThread()
 	}
@@ -93,7 +94,7 @@ func (s *Server) addMessage(m qwetty.Message) qwetty.Message {
 		panic(fmt.Sprintf("mock: there is no chat %q; add it with AddChat", m.ChatID))
 	}
 	m.CreatedAt = cmp.Or(m.CreatedAt, m.SendAt, m.ReceivedAt)
-	s.store.fill("message", s.stamp(), &m.ID, &m.CreatedAt, &m.UpdatedAt)
+	s.store.fill("message", s.changeTime(), &m.ID, &m.CreatedAt, &m.UpdatedAt)
 	if m.SenderID != "" || !m.SendAt.IsZero() && m.ReceivedAt.IsZero() {
 		m.SenderID, m.SendAt = cmp.Or(m.SenderID, firstMember), cmp.Or(m.SendAt, m.CreatedAt)
 	} else {
@@ -104,38 +105,7 @@ func (s *Server) addMessage(m qwetty.Message) qwetty.Message {
 	}
 	m.Type, m.Status = cmp.Or(m.Type, qwetty.MessageText), cmp.Or(m.Status, qwetty.StatusSent)
 	fillDeliveryTimes(&m)
-	s.store.putMessage(m)
-	return m
-}
-
-// Receive makes the customer write. That opens the chat's 24 hours, moves it to
-// the head of the list, and delivers a webhook.
-func (s *Server) Receive(chatID, text string) qwetty.Message {
-	m := s.AddMessage(qwetty.Message{ChatID: chatID, Text: text})
-	s.notify(context.Background(), "message", messageJSON(m), m.UpdatedAt)
-	return m
-}
-
-// SetStatus changes a message's status, and delivers a webhook. It allows any
-// order, as events can arrive in any. DELIVERED sets ReceivedAt, and READ sets
-// ReadAt too.
-func (s *Server) SetStatus(messageID string, status qwetty.MessageStatus) qwetty.Message {
-	m := s.setStatus(messageID, status)
-	s.notify(context.Background(), "status", messageJSON(m), m.UpdatedAt)
-	return m
-}
-
-func (s *Server) setStatus(messageID string, status qwetty.MessageStatus) qwetty.Message {
-	s.lock()
-	defer s.mu.Unlock()
-	t := s.store.threads[s.store.chatOf[messageID]]
-	if t == nil {
-		panic(fmt.Sprintf("mock: there is no message %q", messageID))
-	}
-	m, _ := t.messages.get(messageID)
-	m.Status, m.UpdatedAt = status, s.stamp()
-	fillDeliveryTimes(&m)
-	t.messages.put(m)
+	s.store.putMessage(cloneMessage(m))
 	return m
 }
 

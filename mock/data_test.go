@@ -1,8 +1,10 @@
 package mock_test
 
 import (
+	"encoding/json"
 	"net/http"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -94,5 +96,26 @@ func TestUniqueIDsDifferBetweenServers(t *testing.T) {
 	slices.Sort(ids)
 	if len(slices.Compact(ids)) != 4 {
 		t.Errorf("got %q, want four different ids", ids)
+	}
+}
+
+func TestChangingAFixtureDoesNotChangeTheServer(t *testing.T) {
+	srv := mock.New(t)
+	value := json.RawMessage(`"old"`)
+	extra := map[string]json.RawMessage{"tag": value}
+	chat := srv.AddChat(qwetty.Chat{ID: "c", Extra: extra, Contact: &qwetty.Contact{Extra: extra}, Channel: &qwetty.Channel{Extra: extra}})
+	srv.AddTemplate(qwetty.Template{Extra: extra, Metadata: value})
+	srv.AddMessage(qwetty.Message{ID: "m", ChatID: "c", Extra: extra, Metadata: value})
+	message := srv.SetStatus("m", qwetty.StatusRead)
+
+	copy(value, `"new"`)
+	for _, m := range []map[string]json.RawMessage{extra, chat.Extra, chat.Contact.Extra, chat.Channel.Extra, message.Extra} {
+		m["tag"] = value
+	}
+	for _, path := range []string{"/chats", "/contacts", "/templates", "/chats/c/messages"} {
+		_, _, body := raw(t, srv, "GET", path, "")
+		if strings.Contains(body, `"new"`) || !strings.Contains(body, `"old"`) {
+			t.Errorf("%s: got %s, want only the old values", path, body)
+		}
 	}
 }

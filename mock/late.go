@@ -20,10 +20,10 @@ type lateSend struct {
 
 // sendLater stores the message after d, and then delivers its webhook.
 func (s *Server) sendLater(d time.Duration, sent Sent, m qwetty.Message) {
-	m.CreatedAt = s.stamp().Add(d)
+	m.CreatedAt = s.changeTime().Add(d)
 	late := &lateSend{sent: sent, message: m}
-	s.late = append(s.late, late)
-	slices.SortStableFunc(s.late, func(a, b *lateSend) int { return a.message.CreatedAt.Compare(b.message.CreatedAt) })
+	i, _ := slices.BinarySearchFunc(s.late, m.CreatedAt, func(l *lateSend, at time.Time) int { return l.message.CreatedAt.Compare(at) })
+	s.late = slices.Insert(s.late, i, late)
 	s.clock.AfterFunc(d, func() {
 		s.lock()
 		stored, m := late.stored && !s.closed, late.message
@@ -35,7 +35,7 @@ func (s *Server) sendLater(d time.Duration, sent Sent, m qwetty.Message) {
 }
 
 // lock takes the server's lock, and stores the late sends that are due. So
-// whoever looks sees them, however far the clock has skipped.
+// every reader sees them, even before their webhook has been delivered.
 func (s *Server) lock() {
 	s.mu.Lock()
 	for len(s.late) > 0 && !s.late[0].message.CreatedAt.After(s.Now()) {

@@ -28,7 +28,8 @@ func TestALateSendLandsHoweverTheTimePasses(t *testing.T) {
 		"a sleep": func(*testing.T, *mock.Server) { time.Sleep(40 * time.Second) },
 		"a skipped wait": func(t *testing.T, srv *mock.Server) {
 			srv.Fail(mock.ListMessages, mock.RateLimited(40*time.Second))
-			if got := messagesOf(t, srv, "c"); len(got) != 1 {
+			got := messagesOf(t, srv, "c")
+			if len(got) != 1 {
 				t.Errorf("the call that waited read %d messages, want 1", len(got))
 			}
 		},
@@ -44,7 +45,8 @@ func TestALateSendLandsHoweverTheTimePasses(t *testing.T) {
 				t.Fatalf("%s: got %d and %v, want a 504 and an unknown outcome", name, status, err)
 			}
 			srv.Advance(19 * time.Second)
-			if n := len(messagesOf(t, srv, "c")) + len(srv.Sent()) + len(srv.Deliveries()); n != 0 {
+			n := len(messagesOf(t, srv, "c")) + len(srv.Sent()) + len(srv.Deliveries())
+			if n != 0 {
 				t.Errorf("%s: the message shows in %d places after 19 s, want none", name, n)
 			}
 
@@ -53,7 +55,8 @@ func TestALateSendLandsHoweverTheTimePasses(t *testing.T) {
 				t.Errorf("%s: got deliveries %+v, want one that has finished", name, got)
 			}
 			srv.AssertSent(t, mock.Sent{ChatID: "c", MessageSendParams: hello})
-			if after := messagesOf(t, srv, "c")[0].SendAt.Sub(start); after.Round(time.Millisecond) != 20*time.Second {
+			after := messagesOf(t, srv, "c")[0].SendAt.Sub(start)
+			if after.Round(time.Millisecond) != 20*time.Second {
 				t.Errorf("%s: the message is dated %v after the send, want 20s", name, after)
 			}
 		})

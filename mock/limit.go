@@ -19,8 +19,8 @@ const (
 	StrictWindow
 )
 
-// A limiter shares no code with the client's, so that one mistake cannot pass
-// on both sides.
+// A limiter shares no code with the client's, so that a bug in one of
+// them fails a test.
 type limiter struct {
 	n      int
 	per    time.Duration

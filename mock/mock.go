@@ -9,15 +9,16 @@
 //	srv.AssertSent(t, mock.Sent{ChatID: chat.ID, MessageSendParams: qwetty.MessageSendParams{Content: "Hi"}})
 //
 // It enforces the key, permissions, validation, paging, the rate limit, the
-// quota and the channels' 24 hours. Where Qwetty's documentation is silent it
+// quota and the channels' rules. Where Qwetty's documentation is silent it
 // follows docs/assumptions.md, which the live service has not confirmed.
 //
 // # Time
 //
 // The server and the clients that it configures share a clock. When all their
 // calls are waiting, the clock skips ahead, so the 42 s above take no real time.
-// Context deadlines stay real: a call does not begin a wait that is longer than
-// its context has left, and the clock does not skip a slow reply that is.
+// Skipped time uses up a context's deadline, from the first call that carries
+// it. [Server.Advance] does not. Only the SDK sees this: your own ctx.Err() stays
+// nil. docs/testing.md says which tests need testing/synctest.
 package mock
 
 import (
@@ -108,13 +109,14 @@ func (s *Server) Close() {
 	s.closed = true
 	s.mu.Unlock()
 	if loopback != nil {
-		loopback.CloseClientConnections() // or Close would sit out a Slow
+		loopback.CloseClientConnections() // otherwise Close would wait for a Slow reply
 		loopback.Close()
 	}
 }
 
 // Client returns a client with [Server.Options], and opts on top. It has the
-// SDK's default limit, whatever the server's is.
+// SDK's default limit, whatever the server's is. As in production, it has no
+// ledger unless opts give it one.
 func (s *Server) Client(opts ...qwetty.Option) *qwetty.Client {
 	c, err := qwetty.NewClient(append(s.Options(), opts...)...)
 	if err != nil {
@@ -158,7 +160,7 @@ func (s *Server) Setenv(t testing.TB) {
 // Now returns the time on the server's clock.
 func (s *Server) Now() time.Time { return s.clock.Now() }
 
-// Advance moves the server's clock forward.
+// Advance moves the server's clock forward. It does not use up a context's deadline.
 func (s *Server) Advance(d time.Duration) {
 	if d < 0 {
 		panic("mock: Advance: time cannot go back")
@@ -174,8 +176,8 @@ func (s *Server) SetQuota(remaining int) {
 	s.quota = remaining
 }
 
-// stamp returns the time of a change. It is later than all that came before,
+// changeTime returns the time of a change. It is later than all that came before,
 // even inside testing/synctest, where time stands still.
-func (s *Server) stamp() time.Time {
+func (s *Server) changeTime() time.Time {
 	return s.clock.Tick().UTC()
 }

@@ -63,15 +63,17 @@ func TestThe429IsTheDocumentedOne(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		srv := mock.New(t)
 		for range 60 {
-			if status, header, _ := raw(t, srv, "GET", "/chats", ""); status != 200 || header.Get("X-RateLimit-Limit") != "" {
-				t.Fatalf("%d %v", status, header)
+			status, header, _ := raw(t, srv, "GET", "/chats", "")
+			if status != 200 || header.Get("X-RateLimit-Limit") != "" {
+				t.Fatalf("within the limit: got %d and %v, want 200 and no rate limit header", status, header)
 			}
 		}
 		srv.Advance(18 * time.Second)
 		status, header, body := raw(t, srv, "GET", "/chats", "")
 		got := fmt.Sprintln(status, header["Retry-After"], header["X-Ratelimit-Limit"], header["X-Ratelimit-Remaining"], header["X-Ratelimit-Reset"], body)
-		if want := `429 [42] [60] [0] [946684860] {"success":false,"message":"Too many requests. Please retry after 42 seconds.","retryAfter":42}` + "\n"; got != want {
-			t.Error(got)
+		want := `429 [42] [60] [0] [946684860] {"success":false,"message":"Too many requests. Please retry after 42 seconds.","retryAfter":42}` + "\n"
+		if got != want {
+			t.Errorf("got %swant %s", got, want)
 		}
 	})
 }
@@ -95,7 +97,7 @@ func TestEachWindowCountsInItsOwnWay(t *testing.T) {
 				got = append(got, append(header["Retry-After"], "ok")[0])
 			}
 			if strings.Join(got, " ") != want {
-				t.Errorf("window %d: %v, want %s", window, got, want)
+				t.Errorf("window %d: got %v, want %s", window, got, want)
 			}
 		})
 	}
@@ -124,14 +126,15 @@ func TestRefusals(t *testing.T) {
 		{"POST", "/chats/c/messages", `{"content":"` + strings.Repeat("a", 1<<20) + `"}`, "413 1 MiB"},
 	} {
 		status, _, body := raw(t, srv, c.method, c.path, c.body)
-		if wantStatus, text, _ := strings.Cut(c.want, " "); fmt.Sprint(status) != wantStatus || !strings.Contains(body, text) {
-			t.Errorf("%s %s: %d %s", c.method, c.path, status, body)
+		wantStatus, text, _ := strings.Cut(c.want, " ")
+		if fmt.Sprint(status) != wantStatus || !strings.Contains(body, text) {
+			t.Errorf("%s %s: got %d %s, want %s", c.method, c.path, status, body, c.want)
 		}
 	}
 	for header, want := range map[string]string{"": "Missing or invalid Authorization header", "Bearer x": "Invalid or expired API key"} {
 		status, _, body := raw(t, srv, "GET", "/chats", "", func(r *http.Request) { r.Header.Set("Authorization", header) })
 		if status != 401 || !strings.Contains(body, want) {
-			t.Errorf("%q: %d %s", header, status, body)
+			t.Errorf("header %q: got %d %s, want 401 %s", header, status, body, want)
 		}
 	}
 	srv.AssertSent(t)
@@ -148,7 +151,7 @@ func TestWhatIsAddedIsWhatIsRead(t *testing.T) {
 	gotChat, err1 := srv.Client().Chats.Get(t.Context(), want.ID)
 	gotTemplate, err2 := srv.Client().Templates.Get(t.Context(), template.ID)
 	if diff := cmp.Diff(&want, gotChat) + cmp.Diff(&template, gotTemplate); diff != "" || want.Contact.ID == "" || want.CreatedAt.IsZero() {
-		t.Error(err1, err2, diff)
+		t.Errorf("got errors %v and %v, and this difference (-added +read):\n%s", err1, err2, diff)
 	}
 }
 
@@ -161,7 +164,7 @@ func TestOrderAndSearchFollowChanges(t *testing.T) {
 		t.Helper()
 		page, err := srv.Client().Chats.List(t.Context(), p)
 		if err != nil || !slices.EqualFunc(page.Items, names, func(c qwetty.Chat, name string) bool { return c.Name == name }) {
-			t.Errorf("%+v: %+v, error %v", p, page, err)
+			t.Errorf("%+v: got %+v and %v, want %v", p, page, err, names)
 		}
 	}
 	want(qwetty.ListParams{}, "Cb", "Aa", "Bb")
@@ -180,8 +183,12 @@ func TestThe24Hours(t *testing.T) {
 		chat := srv.AddChat(qwetty.Chat{Channel: &qwetty.Channel{Type: platform}})
 		wantOpen := func(when string, open bool) {
 			t.Helper()
-			if err := send(t, srv, chat.ID, hello); (err == nil) != open || !open && !errors.Is(err, qwetty.ErrValidation) {
-				t.Errorf("%s, %s: %v", platform, when, err)
+			want := qwetty.ErrValidation
+			if open {
+				want = nil
+			}
+			if err := send(t, srv, chat.ID, hello); !errors.Is(err, want) {
+				t.Errorf("%s, %s: got %v, want %v", platform, when, err, want)
 			}
 		}
 		wantOpen("before the customer writes", !closes)
@@ -193,8 +200,12 @@ func TestThe24Hours(t *testing.T) {
 
 		template := srv.AddTemplate(qwetty.Template{Content: "Order {{order}}"})
 		msg, err := srv.Client().Messages.Send(t.Context(), chat.ID, qwetty.MessageSendParams{TemplateID: template.ID, Variables: map[string]string{"order": "7"}})
-		if err != nil || msg.Text != "Order 7" || msg.Type != qwetty.MessageTemplate || msg.Direction() != qwetty.DirectionOutbound {
-			t.Errorf("%+v, error %v", msg, err)
+		if platform == qwetty.ChannelInstagram {
+			if !errors.Is(err, qwetty.ErrValidation) {
+				t.Errorf("a template on Instagram: got %v, want ErrValidation", err)
+			}
+		} else if err != nil || msg.Text != "Order 7" || msg.Type != qwetty.MessageTemplate || msg.Direction() != qwetty.DirectionOutbound {
+			t.Errorf("a template on %s: got %+v and %v, want the outbound template \"Order 7\"", platform, msg, err)
 		}
 		wantOpen("after a template", !closes)
 
@@ -215,8 +226,9 @@ func TestAChatKeepsItsChannelHoweverItIsNamed(t *testing.T) {
 	} {
 		chat.ContactID, chat.Contact = fmt.Sprint(i), &qwetty.Contact{Name: "Customer"}
 		chat = srv.AddChat(chat)
-		if err := send(t, srv, chat.ID, hello); !errors.Is(err, qwetty.ErrValidation) || chat.Contact == nil || chat.ContactID != fmt.Sprint(i) {
-			t.Errorf("%+v: error %v", chat, err)
+		err := send(t, srv, chat.ID, hello)
+		if !errors.Is(err, qwetty.ErrValidation) || chat.Contact == nil || chat.ContactID != fmt.Sprint(i) {
+			t.Errorf("case %d: got %+v and %v, want a WhatsApp chat with its contact, and ErrValidation", i, chat, err)
 		}
 	}
 }
@@ -225,8 +237,9 @@ func TestAReplacedEndpointKeepsItsFaults(t *testing.T) {
 	srv := mock.New(t)
 	srv.Handle("POST /chats/{chat}/messages", http.NotFoundHandler())
 	srv.Fail(mock.SendMessage, mock.Status(400))
-	if first, second := send(t, srv, "c", hello), send(t, srv, "c", hello); !errors.Is(first, qwetty.ErrValidation) || !errors.Is(second, qwetty.ErrNotFound) {
-		t.Errorf("errors %v and %v", first, second)
+	first, second := send(t, srv, "c", hello), send(t, srv, "c", hello)
+	if !errors.Is(first, qwetty.ErrValidation) || !errors.Is(second, qwetty.ErrNotFound) {
+		t.Errorf("got %v and %v, want the fault's 400 and the handler's 404", first, second)
 	}
 }
 
@@ -250,26 +263,29 @@ func TestFaultsInMemoryAndOnLoopback(t *testing.T) {
 		}
 		want := []string{"false true 0", "false true 1", "true false 2", "false false 2", "503", "201", "429", "503", "201", "400"}
 		if diff := cmp.Diff(want, got); diff != "" {
-			t.Errorf("loopback %t: %s", loopback, diff)
+			t.Errorf("loopback %t (-want +got):\n%s", loopback, diff)
 		}
 	}
 }
 
-func TestHandleIsBehindTheGate(t *testing.T) {
+func TestTheQuotaAppliesToACustomEndpoint(t *testing.T) {
 	srv := mock.New(t)
 	srv.Handle("PATCH /contacts/{id}", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		fmt.Fprintf(w, "%s %s", r.PathValue("id"), body)
 	}))
 	srv.SetQuota(1)
-	if status, _, body := raw(t, srv, "PATCH", "/contacts/7", "new"); status != 200 || body != "7 new" {
-		t.Errorf("%d %s", status, body)
+	status, _, body := raw(t, srv, "PATCH", "/contacts/7", "new")
+	if status != 200 || body != "7 new" {
+		t.Errorf("within the quota: got %d %s, want 200 7 new", status, body)
 	}
-	if status, _, body := raw(t, srv, "PATCH", "/contacts/7", ""); status != 403 || !strings.Contains(body, "quota") {
-		t.Errorf("%d %s", status, body)
+	status, _, body = raw(t, srv, "PATCH", "/contacts/7", "")
+	if status != 403 || !strings.Contains(body, "quota") {
+		t.Errorf("past the quota: got %d %s, want the quota's 403", status, body)
 	}
 }
 
+// A spy records a failure in place of failing the test.
 type spy struct {
 	testing.TB
 	failure string
@@ -290,10 +306,64 @@ func TestAssertSent(t *testing.T) {
 	params.Content = "Goodbye"
 	s := &spy{TB: t}
 	srv.AssertSent(s, mock.Sent{ChatID: chat.ID, MessageSendParams: params})
-	if text := strings.Join(strings.Fields(s.failure), " "); !strings.Contains(text, `- Content: "Goodbye", + Content: "Hello",`) {
-		t.Errorf("failure %s", s.failure)
+	text := strings.Join(strings.Fields(s.failure), " ")
+	if !strings.Contains(text, `- Content: "Goodbye", + Content: "Hello",`) {
+		t.Errorf("another text: got failure %q, want a diff of Content", s.failure)
 	}
-	if srv.AssertSent(s); !strings.Contains(s.failure, "want 0 sent, got 1") {
-		t.Errorf("failure %s", s.failure)
+	srv.AssertSent(s)
+	if !strings.Contains(s.failure, "want 0 sent, got 1") {
+		t.Errorf("no send expected: got failure %q, want both counts", s.failure)
+	}
+}
+
+func TestAssertFaultsUsed(t *testing.T) {
+	srv := mock.New(t)
+	srv.Fail(mock.ListChats, mock.Status(400))
+	s := &spy{TB: t}
+	srv.AssertFaultsUsed(s)
+	if !strings.Contains(s.failure, "1 unused for ListChats") {
+		t.Errorf("got failure %q, want one that names the unused fault", s.failure)
+	}
+	raw(t, srv, "GET", "/chats", "")
+	srv.AssertFaultsUsed(t)
+}
+
+func TestTheRulesForTextsAndVariables(t *testing.T) {
+	srv := mock.New(t)
+	for _, platform := range []qwetty.ChannelType{qwetty.ChannelWhatsApp, qwetty.ChannelInstagram, qwetty.ChannelWebChat} {
+		srv.AddChat(qwetty.Chat{ID: string(platform), Channel: &qwetty.Channel{Type: platform}})
+		srv.Receive(string(platform), "Hi")
+	}
+	srv.AddTemplate(qwetty.Template{ID: "t", Content: "Order {{ order }}"})
+	text := func(n int) qwetty.MessageSendParams {
+		return qwetty.MessageSendParams{Content: strings.Repeat("é", n)}
+	}
+	template := func(name, value string) qwetty.MessageSendParams {
+		return qwetty.MessageSendParams{TemplateID: "t", Variables: map[string]string{name: value}}
+	}
+	for name, c := range map[string]struct {
+		params qwetty.MessageSendParams
+		passOn []string
+	}{
+		"4,096 characters":        {text(4096), []string{"WHATSAPP", "INSTAGRAM", "WEBCHAT"}},
+		"4,097 characters":        {text(4097), []string{"INSTAGRAM", "WEBCHAT"}},
+		"a missing variable":      {template("other", "7"), nil},
+		"4 spaces":                {template("order", "a    b"), []string{"WHATSAPP", "WEBCHAT"}},
+		"braces in a value":       {template("order", "{{x}}"), []string{"WHATSAPP", "WEBCHAT"}},
+		"5 spaces":                {template("order", "a     b"), []string{"WEBCHAT"}},
+		"an empty variable":       {template("order", ""), []string{"WEBCHAT"}},
+		"a line break":            {template("order", "a\nb"), []string{"WEBCHAT"}},
+		"a tab":                   {template("order", "a\tb"), []string{"WEBCHAT"}},
+		"too long once filled in": {template("order", strings.Repeat("a", 4096)), []string{"WEBCHAT"}},
+	} {
+		for _, chatID := range []string{"WHATSAPP", "INSTAGRAM", "WEBCHAT"} {
+			want := qwetty.ErrValidation
+			if slices.Contains(c.passOn, chatID) {
+				want = nil
+			}
+			if err := send(t, srv, chatID, c.params); !errors.Is(err, want) {
+				t.Errorf("%s on %s: got %v, want %v", name, chatID, err, want)
+			}
+		}
 	}
 }

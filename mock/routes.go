@@ -24,8 +24,8 @@ func (s *Server) routes() *http.ServeMux {
 		mux.Handle(pattern, s.gate(op, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			s.lock()
 			defer s.mu.Unlock()
-			if refusal, ok := s.permits(need); !ok {
-				refusal.ServeHTTP(w, r)
+			if !slices.Contains(s.permissions, need) {
+				forbidden(need).ServeHTTP(w, r)
 				return
 			}
 			serve(r).ServeHTTP(w, r)
@@ -44,12 +44,6 @@ func (s *Server) routes() *http.ServeMux {
 	mux.Handle("/", s.gate(OtherOp, notFound("Route")))
 	return mux
 }
-
-func (s *Server) permits(need Permission) (refusal answer, ok bool) {
-	return failure(http.StatusForbidden, "API key lacks the permission to "+string(need)), slices.Contains(s.permissions, need)
-}
-
-func notFound(what string) answer { return failure(http.StatusNotFound, what+" not found") }
 
 func get[T any](t *table[T], what string, encode func(T) json.RawMessage) func(*http.Request) answer {
 	return func(r *http.Request) answer {

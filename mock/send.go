@@ -3,7 +3,6 @@ package mock
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"io"
 	"net/http"
 	"slices"
@@ -13,11 +12,8 @@ import (
 	"github.com/qwetty-go/qwetty"
 )
 
-const (
-	// replyWindow is how long after a customer's message free text is allowed.
-	replyWindow = 24 * time.Hour
-	firstMember = "member_000001"
-)
+// firstMember is the sender of a message that names none.
+const firstMember = "member_000001"
 
 var messageTypes = []string{"TEXT", "IMAGE", "DOCUMENT", "AUDIO", "VIDEO", "TEMPLATE"}
 
@@ -40,7 +36,10 @@ func (s sendHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func readSend(body io.Reader) (p qwetty.MessageSendParams, bad problems, err error) {
 	var fields map[string]json.RawMessage
 	raw, err := io.ReadAll(body)
-	if err = errors.Join(err, json.Unmarshal(raw, &fields)); err != nil {
+	if err != nil {
+		return p, nil, err
+	}
+	if err := json.Unmarshal(raw, &fields); err != nil {
 		return p, nil, err
 	}
 	bad = problems{}
@@ -95,25 +94,29 @@ func (s *Server) send(chatID string, p qwetty.MessageSendParams, bad problems, l
 	template, hasTemplate := s.store.templates.get(p.TemplateID)
 	channel := s.store.channels[chat.ChannelID]
 
-	switch refusal, ok := s.permits(need); {
-	case !ok:
-		return refusal, nil
+	switch {
+	case !slices.Contains(s.permissions, need):
+		return forbidden(need), nil
 	case !hasChat:
 		return notFound("Chat"), nil
 	case len(bad) > 0:
 		return bad.answer(), nil
 	case isTemplate && !hasTemplate:
 		return notFound("Template"), nil
-	case strings.EqualFold(string(channel.State), "DISCONNECTED"):
-		return failure(http.StatusBadRequest, "The channel is disconnected, so its chats are read-only"), nil
-	case !isTemplate && hasReplyWindow(channel) && s.Now().Sub(s.store.threads[chatID].lastInbound) > replyWindow:
-		return failure(http.StatusBadRequest, "The customer has not written in the last 24 hours; only a template can be sent"), nil
 	}
-
+	silence := s.Now().Sub(s.store.threads[chatID].lastInbound)
+	if refusal := channelRefusal(channel, isTemplate, silence); refusal != nil {
+		return *refusal, nil
+	}
 	text := p.Content
 	if isTemplate {
-		text = render(template.Content, p.Variables)
+		text = render(channel, template.Content, p.Variables, bad)
 	}
+	checkLength(channel, text, bad)
+	if len(bad) > 0 {
+		return bad.answer(), nil
+	}
+
 	m := qwetty.Message{ChatID: chatID, SenderID: cmp.Or(p.SenderID, firstMember), Text: text, Type: typeOf(p)}
 	sent := Sent{ChatID: chatID, MessageSendParams: p}
 	if landsAfter > 0 {
@@ -123,16 +126,4 @@ func (s *Server) send(chatID string, p qwetty.MessageSendParams, bad problems, l
 	m = s.addMessage(m)
 	s.sent = append(s.sent, sent)
 	return success(http.StatusCreated, messageJSON(m), nil), &m
-}
-
-func hasReplyWindow(c qwetty.Channel) bool {
-	return strings.EqualFold(string(c.Type), "WHATSAPP") || strings.EqualFold(string(c.Type), "INSTAGRAM")
-}
-
-func render(content string, variables map[string]string) string {
-	var pairs []string
-	for name, value := range variables {
-		pairs = append(pairs, "{{"+name+"}}", value)
-	}
-	return strings.NewReplacer(pairs...).Replace(content)
 }

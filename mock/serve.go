@@ -74,13 +74,14 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	})).ServeHTTP(w, r)
 }
 
-// A gated handler knows its endpoint.
+// A gated handler is the result of gate. Handle reads its op.
 type gated struct {
 	op Op
 	http.HandlerFunc
 }
 
-// gate puts h behind all that applies to every endpoint.
+// gate wraps h in what every endpoint shares: the request log, the key, faults,
+// the rate limit and the quota.
 func (s *Server) gate(op Op, h http.Handler) gated {
 	return gated{op, func(w http.ResponseWriter, r *http.Request) {
 		body, err := io.ReadAll(io.LimitReader(r.Body, maxBodySize+1))
@@ -95,7 +96,7 @@ func (s *Server) gate(op Op, h http.Handler) gated {
 			handler = failure(http.StatusRequestEntityTooLarge, "Request body is larger than 1 MiB")
 		}
 		r = r.WithContext(context.WithValue(r.Context(), landsAfterKey{}, fault.landsAfter))
-		// The reply is held back, so that the work is done before a fault hits it.
+		// The reply is buffered, so that a fault can delay or drop it after the work is done.
 		held := httptest.NewRecorder()
 		held.Header().Set("Date", s.Now().UTC().Format(http.TimeFormat))
 		handler.ServeHTTP(held, r)
@@ -129,7 +130,8 @@ func (s *Server) record(op Op, r *http.Request) (index int) {
 
 // admit returns the request's fault, and h or the refusal to serve in its place.
 func (s *Server) admit(op Op, r *http.Request, h http.Handler) (Fault, http.Handler) {
-	switch key, ok := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer "); {
+	key, ok := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
+	switch {
 	case !ok:
 		return Pass(), failure(http.StatusUnauthorized, "Missing or invalid Authorization header")
 	case key != apiKey:

@@ -72,13 +72,15 @@ func (st *store) fill(kind string, now time.Time, id *string, created, updated *
 	}
 }
 
-// embed returns the chat with its contact and channel as they are now.
+// embed returns a copy of the chat, with its contact and channel as they are now.
 func (st *store) embed(c qwetty.Chat) qwetty.Chat {
-	c.Contact, c.Channel = nil, nil
+	c = cloneChat(c)
 	if contact, ok := st.contacts.get(c.ContactID); ok {
+		contact = cloneContact(contact)
 		c.Contact = &contact
 	}
 	if channel, ok := st.channels[c.ChannelID]; ok {
+		channel = cloneChannel(channel)
 		c.Channel = &channel
 	}
 	return c

@@ -41,7 +41,8 @@ func (t transport) RoundTrip(req *http.Request) (*http.Response, error) {
 func (t transport) serve(w http.ResponseWriter, r *http.Request) (aborted bool) {
 	defer func() {
 		p := recover()
-		if aborted = p == http.ErrAbortHandler; p != nil && !aborted { //nolint:errorlint // net/http compares it so too
+		aborted = p == http.ErrAbortHandler //nolint:errorlint // net/http also compares with ==
+		if p != nil && !aborted {
 			panic(p)
 		}
 	}()

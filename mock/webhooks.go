@@ -13,12 +13,15 @@ import (
 	"time"
 )
 
+const deliveryTimeout = 5 * time.Second
+
 // A Delivery is one call of the webhook handler.
 type Delivery struct {
-	// Event is "message" or "status".
+	// Event is "message", "status", "contact" or "media".
 	Event string
 	Body  []byte
-	// Status is the handler's answer.
+	// Status is the handler's answer. It is 0 if the handler took 5 s or more on
+	// the server's clock, because Qwetty waits no longer.
 	Status int
 	// Repeat says that Redeliver made the call.
 	Repeat bool
@@ -29,8 +32,8 @@ type receiver struct {
 	sign    func(body []byte) string // a closure, so that the secret cannot be printed
 }
 
-// SetWebhook makes the server deliver signed events to h: a message for each
-// [Server.Receive] and each send, and a status for each [Server.SetStatus].
+// SetWebhook makes the server deliver signed events to h: one for each send, and for
+// each [Server.Receive], [Server.ReceiveMedia], [Server.SetStatus] and [Server.UpdateContact].
 //
 // A delivery has finished when the call that caused it returns, and h may call
 // the server. So h runs on that caller's goroutine, and must not need a lock that
@@ -84,13 +87,22 @@ func (s *Server) deliver(d Delivery) {
 	s.deliveries = append(s.deliveries, d)
 	s.mu.Unlock()
 
-	req := httptest.NewRequest(http.MethodPost, "/", bytes.NewReader(d.Body))
-	req.Header.Set("Content-Type", "application/json")
-	req.Header.Set("X-Qwetty-Signature", to.sign(d.Body))
 	rec := httptest.NewRecorder()
-	to.handler.ServeHTTP(rec, req)
+	took := s.clock.Measure(context.Background(), func(ctx context.Context) {
+		// In production the handler sees a closed connection, and no deadline.
+		ctx, disconnect := context.WithCancel(ctx)
+		defer disconnect()
+		timer := time.AfterFunc(deliveryTimeout, disconnect)
+		defer timer.Stop()
 
-	s.lock()
-	defer s.mu.Unlock()
-	s.deliveries[index].Status = rec.Code
+		req := httptest.NewRequestWithContext(ctx, http.MethodPost, "/", bytes.NewReader(d.Body))
+		req.Header.Set("Content-Type", "application/json")
+		req.Header.Set("X-Qwetty-Signature", to.sign(d.Body))
+		to.handler.ServeHTTP(rec, req)
+	})
+	if took < deliveryTimeout {
+		s.lock()
+		defer s.mu.Unlock()
+		s.deliveries[index].Status = rec.Code
+	}
 }

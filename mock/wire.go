@@ -134,7 +134,7 @@ func withExtra(object json.RawMessage, extra map[string]json.RawMessage) json.Ra
 		return object
 	}
 	var fields map[string]json.RawMessage
-	_ = json.Unmarshal(object, &fields) // we wrote it
+	_ = json.Unmarshal(object, &fields) // it comes from marshal, so it is valid
 	maps.Copy(fields, extra)
 	return marshal(fields)
 }

@@ -11,16 +11,26 @@ type callKey struct{ clock *Virtual }
 
 type virtualCall struct {
 	*Virtual
-	wake  chan struct{}
-	atEnd []func()
+	wake     realCall
+	hold     *hold           // nil unless the call is made under Measure
+	deadline *alarm          // nil if its context has none
+	parkedOn context.Context // nil while it runs
+	atEnd    []func()
 }
 
-// Begin implements Clock.
+// Begin implements Clock. If ctx has a deadline, the returned context's deadline
+// comes closer with each skip, and the context ends when no time is left.
 func (v *Virtual) Begin(ctx context.Context) (context.Context, Call) {
-	c := &virtualCall{Virtual: v, wake: make(chan struct{}, 1)}
+	c := &virtualCall{Virtual: v, wake: make(realCall, 1)}
+	c.hold, _ = ctx.Value(holdKey{v}).(*hold)
+	deadline, hasDeadline := ctx.Deadline()
 	v.update(func() {
 		v.running++
-		v.lastBegin = time.Now()
+		v.graceStart = time.Now()
+		c.hold.addExceptions(1)
+		if hasDeadline && v.canSkip {
+			ctx = c.followDeadline(ctx, deadline)
+		}
 	})
 	return context.WithValue(ctx, callKey{v}, c), c
 }
@@ -29,16 +39,16 @@ func (v *Virtual) Begin(ctx context.Context) (context.Context, Call) {
 // this clock: anyone else measures it in real time.
 func (v *Virtual) Delay(ctx context.Context, d time.Duration) {
 	if c, ok := ctx.Value(callKey{v}).(*virtualCall); ok {
-		_ = Sleep(ctx, c, d) // the caller has ctx
+		_ = Sleep(ctx, c, d) // the caller can read the error from ctx
 		return
 	}
-	ctx, cancel := v.WithTimeout(ctx, d)
+	ctx, cancel := v.withTimeout(ctx, nil, d)
 	defer cancel()
 	<-ctx.Done()
 }
 
-// AtEnd runs f just before the call that ctx belongs to returns, when it no
-// longer holds the clock. Outside a call, f runs now.
+// AtEnd runs f just before the call that ctx belongs to returns, when that call no
+// longer keeps the clock from skipping. Outside a call, f runs now.
 func (v *Virtual) AtEnd(ctx context.Context, f func()) {
 	if c, ok := ctx.Value(callKey{v}).(*virtualCall); ok {
 		v.update(func() { c.atEnd = append(c.atEnd, f) })
@@ -47,16 +57,21 @@ func (v *Virtual) AtEnd(ctx context.Context, f func()) {
 	f()
 }
 
+func (c *virtualCall) WithTimeout(ctx context.Context, d time.Duration) (context.Context, context.CancelFunc) {
+	return c.withTimeout(ctx, c, d)
+}
+
 func (c *virtualCall) Park(ctx context.Context, d time.Duration) {
 	var a *alarm
 	c.update(func() {
-		if len(c.wake) > 0 {
+		if len(c.wake) > 0 || ctx.Err() != nil {
 			return
 		}
 		c.running--
-		c.parked[c] = ctx
+		c.parked++
+		c.parkedOn = ctx
 		if d != Forever {
-			a = c.set(d, c.signal)
+			a = c.setAlarm(c, d, c.signal)
 		}
 	})
 	select {
@@ -65,27 +80,39 @@ func (c *virtualCall) Park(ctx context.Context, d time.Duration) {
 	}
 	c.update(func() {
 		c.unpark()
-		c.unset(a)
+		a.remove()
 	})
 }
 
 func (c *virtualCall) Wake() { c.update(c.signal) }
 
-// signal counts the call as running at once: time must not skip before its
-// goroutine is scheduled.
 func (c *virtualCall) signal() {
 	c.unpark()
-	realCall(c.wake).Wake()
+	c.wake.Wake()
 }
 
+// unpark counts the call as running at once: time must not skip before its
+// goroutine is scheduled.
 func (c *virtualCall) unpark() {
-	if _, ok := c.parked[c]; ok {
-		delete(c.parked, c)
+	if c.parkedOn != nil {
+		c.parkedOn = nil
+		c.parked--
 		c.running++
 	}
 }
 
+// unparkIfCancelled is unpark for a call whose context has ended. c may be nil.
+func (c *virtualCall) unparkIfCancelled() {
+	if c != nil && c.parkedOn != nil && c.parkedOn.Err() != nil {
+		c.unpark()
+	}
+}
+
 func (c *virtualCall) End() {
+	c.update(func() {
+		c.deadline.remove()
+		c.hold.addExceptions(-1)
+	})
 	c.finish()
 	for _, f := range c.atEnd {
 		f()

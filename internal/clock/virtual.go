@@ -1,10 +1,8 @@
 package clock
 
 import (
-	"context"
-	"slices"
-	"sort"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -16,27 +14,29 @@ const startGrace = time.Millisecond
 // testing/synctest. When every call in progress is parked, it skips to the
 // earliest alarm.
 type Virtual struct {
-	skip bool
+	canSkip bool
+	skipped atomic.Int64 // a time.Duration; contexts read it without the lock
 
-	mu        sync.Mutex
-	offset    time.Duration
-	alarms    []*alarm    // soonest first
-	timer     *time.Timer // for alarms that no skip reaches
-	running   int
-	parked    map[*virtualCall]context.Context
-	lastBegin time.Time
-	ready     []func() // from AfterFunc, due and not yet run
-}
+	mu       sync.Mutex
+	advanced time.Duration
+	alarms   alarmQueue
+	timer    *time.Timer // for alarms that no skip reaches
+	ready    []func()    // from AfterFunc, due and not yet run
 
-type alarm struct {
-	due  time.Time
-	ring func() // runs under the clock's lock
+	// Deadlines have their own queue, because Advance does not bring them closer.
+	deadlines alarmQueue
+	// skippedBefore is how much had been skipped when each deadline was first seen.
+	skippedBefore map[int64]time.Duration
+
+	running, parked int // calls
+	holds           int
+	graceStart      time.Time
 }
 
 // NewVirtual returns a clock at the present time. Without skip, only Advance
 // moves it ahead of the system's.
 func NewVirtual(skip bool) *Virtual {
-	return &Virtual{skip: skip, parked: map[*virtualCall]context.Context{}}
+	return &Virtual{canSkip: skip, skippedBefore: map[int64]time.Duration{}}
 }
 
 // Now returns the clock's time.
@@ -47,10 +47,11 @@ func (v *Virtual) Now() time.Time {
 }
 
 // Advance moves the clock forward by d, and runs the functions that are then due.
+// It does not use up the deadlines of contexts.
 func (v *Virtual) Advance(d time.Duration) {
 	v.update(func() {
-		v.running++ // keeps them for this goroutine
-		v.offset += d
+		v.running++ // so that the functions are kept for this goroutine
+		v.advanced += d
 	})
 	v.finish()
 }
@@ -59,7 +60,7 @@ func (v *Virtual) Advance(d time.Duration) {
 // Advance it runs nothing, so the caller may hold locks.
 func (v *Virtual) Tick() (now time.Time) {
 	v.update(func() {
-		v.offset++
+		v.advanced++
 		now = v.now()
 	})
 	return now
@@ -69,8 +70,8 @@ func (v *Virtual) Tick() (now time.Time) {
 // so that a test need not wait for it, or in a new goroutine if there is no call.
 func (v *Virtual) AfterFunc(d time.Duration, f func()) {
 	v.update(func() {
-		v.set(d, func() {
-			if v.running == 0 && len(v.parked) == 0 {
+		v.setAlarm(nil, d, func() {
+			if v.running == 0 && v.parked == 0 {
 				go f()
 				return
 			}
@@ -91,72 +92,65 @@ func (v *Virtual) finish() {
 	}
 }
 
-// WithTimeout returns a context that ends after d on this clock, with the
-// cause context.DeadlineExceeded.
-func (v *Virtual) WithTimeout(ctx context.Context, d time.Duration) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	var a *alarm
-	v.update(func() { a = v.set(d, func() { cancel(context.DeadlineExceeded) }) })
-	return ctx, func() {
-		v.update(func() { v.unset(a) })
-		cancel(nil)
-	}
-}
+func (v *Virtual) totalSkipped() time.Duration { return time.Duration(v.skipped.Load()) }
 
-func (v *Virtual) now() time.Time { return time.Now().Add(v.offset) }
+func (v *Virtual) now() time.Time { return time.Now().Add(v.totalSkipped() + v.advanced) }
 
-func (v *Virtual) set(d time.Duration, ring func()) *alarm {
-	a := &alarm{due: v.now().Add(d), ring: ring}
-	i := sort.Search(len(v.alarms), func(i int) bool { return v.alarms[i].due.After(a.due) })
-	v.alarms = slices.Insert(v.alarms, i, a)
-	return a
-}
-
-func (v *Virtual) unset(a *alarm) {
-	if i := slices.Index(v.alarms, a); i >= 0 {
-		v.alarms = slices.Delete(v.alarms, i, i+1)
-	}
+func (v *Virtual) setAlarm(c *virtualCall, d time.Duration, ring func()) *alarm {
+	return v.alarms.add(&alarm{due: v.now().Add(d), ring: ring, call: c})
 }
 
 // update makes a change under the lock, then rings what is due and skips as
-// far as it may.
+// far as it may. It never looks at all calls, so its cost stays low with many.
 func (v *Virtual) update(change func()) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	change()
-	if v.timer != nil {
-		v.timer.Stop()
-	}
-	for len(v.alarms) > 0 {
-		next := v.alarms[0]
-		wait := next.due.Sub(v.now())
+	for {
+		next, wait := v.nextAlarm()
+		if next == nil {
+			v.updateAfter(Forever)
+			return
+		}
 		if wait > 0 {
-			if hold := v.holdSkip(wait); hold > 0 {
-				v.timer = time.AfterFunc(min(wait, hold), func() { v.update(func() {}) })
+			next.call.unparkIfCancelled()
+			if delay := v.skipDelay(); delay > 0 {
+				v.updateAfter(min(wait, delay))
 				return
 			}
-			v.offset += wait
+			v.skipped.Add(int64(wait))
 		}
-		v.alarms = v.alarms[1:]
+		next.remove()
 		next.ring()
+		next.call.unparkIfCancelled()
 	}
 }
 
-// holdSkip returns how long a skip of d must be put off, if nothing else happens.
-func (v *Virtual) holdSkip(d time.Duration) time.Duration {
-	if !v.skip || v.running > 0 || len(v.parked) == 0 {
+func (v *Virtual) nextAlarm() (*alarm, time.Duration) {
+	now := v.now()
+	next, wait := v.alarms.first(now)
+	deadline, left := v.deadlines.first(now.Add(-v.advanced))
+	if left < wait {
+		return deadline, left
+	}
+	return next, wait
+}
+
+// skipDelay returns how long the next skip must wait, if nothing else happens.
+func (v *Virtual) skipDelay() time.Duration {
+	if !v.canSkip || v.running > 0 || v.holds > 0 || v.parked == 0 {
 		return Forever
 	}
-	if grace := startGrace - time.Since(v.lastBegin); grace > 0 {
-		return grace
+	return startGrace - time.Since(v.graceStart)
+}
+
+// updateAfter replaces the timer with one that calls update after d of real time.
+func (v *Virtual) updateAfter(d time.Duration) {
+	if v.timer != nil {
+		v.timer.Stop()
+		v.timer = nil
 	}
-	for _, ctx := range v.parked {
-		if ctx.Err() != nil {
-			return Forever // that call is about to run
-		}
-		if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) <= d {
-			return Forever // deadlines are real, and this one would come first
-		}
+	if d != Forever {
+		v.timer = time.AfterFunc(d, func() { v.update(func() {}) })
 	}
-	return 0
 }

@@ -1,0 +1,52 @@
+package clock
+
+import (
+	"context"
+	"time"
+)
+
+// maxHold bounds a hold in real time. The measured function may be waiting for a
+// call that has another context, and that call needs the clock to skip.
+const maxHold = 100 * time.Millisecond
+
+// holdKey finds a clock's hold in a context.
+type holdKey struct{ clock *Virtual }
+
+// A hold keeps the clock from skipping while it has no exceptions.
+type hold struct {
+	clock      *Virtual
+	exceptions int // calls under it that are in progress, and its own end
+}
+
+// Measure runs f, and returns how long it took on this clock. The clock skips for
+// the calls that f makes with ctx. Other calls wait for f to return, so that a
+// quick f does not look slow because of their waits.
+func (v *Virtual) Measure(ctx context.Context, f func(ctx context.Context)) time.Duration {
+	h := &hold{clock: v}
+	var start time.Time
+	v.update(func() {
+		v.holds++
+		start = v.now()
+	})
+	release := func() { v.update(func() { h.addExceptions(1) }) }
+	timer := time.AfterFunc(maxHold, release)
+	defer timer.Stop()
+	defer release()
+
+	f(context.WithValue(ctx, holdKey{v}, h))
+	return v.Now().Sub(start)
+}
+
+// addExceptions needs the clock's lock. h may be nil.
+func (h *hold) addExceptions(n int) {
+	if h == nil {
+		return
+	}
+	if h.exceptions == 0 {
+		h.clock.holds--
+	}
+	h.exceptions += n
+	if h.exceptions == 0 {
+		h.clock.holds++
+	}
+}

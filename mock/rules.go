@@ -1,0 +1,68 @@
+package mock
+
+import (
+	"fmt"
+	"net/http"
+	"regexp"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/qwetty-go/qwetty"
+)
+
+const (
+	// replyWindow is how long after a customer's message free text is allowed.
+	replyWindow       = 24 * time.Hour
+	maxWhatsAppLength = 4096 // characters
+)
+
+var (
+	placeholder = regexp.MustCompile(`\{\{[^{}]+\}\}`)
+	// badWhatsAppSpace is what WhatsApp refuses in a template's variable.
+	badWhatsAppSpace = regexp.MustCompile(`[\n\r\t]| {5}`)
+)
+
+func isOn(c qwetty.Channel, platform qwetty.ChannelType) bool {
+	return strings.EqualFold(string(c.Type), string(platform))
+}
+
+// channelRefusal returns the answer to a send that the channel does not take now,
+// or nil. silence is the time since the customer last wrote.
+func channelRefusal(c qwetty.Channel, isTemplate bool, silence time.Duration) *answer {
+	var reason string
+	switch {
+	case strings.EqualFold(string(c.State), string(qwetty.ChannelDisconnected)):
+		reason = "The channel is disconnected, so its chats are read-only"
+	case isOn(c, qwetty.ChannelInstagram) && isTemplate:
+		reason = "Instagram has no templates"
+	case isOn(c, qwetty.ChannelInstagram) && silence > replyWindow:
+		reason = "The customer has not written in the last 24 hours; only a human agent can answer"
+	case isOn(c, qwetty.ChannelWhatsApp) && silence > replyWindow && !isTemplate:
+		reason = "The customer has not written in the last 24 hours; only a template can be sent"
+	default:
+		return nil
+	}
+	refusal := failure(http.StatusBadRequest, reason)
+	return &refusal
+}
+
+// render fills a template, and notes in bad the variables that the channel would refuse.
+func render(c qwetty.Channel, content string, variables map[string]string, bad problems) string {
+	return placeholder.ReplaceAllStringFunc(content, func(match string) string {
+		name := strings.Trim(match, "{} ")
+		value, given := variables[name]
+		field := "variables." + name
+		bad.check(given, field, "is required by the template")
+		if given && isOn(c, qwetty.ChannelWhatsApp) {
+			bad.check(strings.TrimSpace(value) != "", field, "must not be empty on WhatsApp")
+			bad.check(!badWhatsAppSpace.MatchString(value), field, "must have no line break, no tab and at most 4 spaces in a row on WhatsApp")
+		}
+		return value
+	})
+}
+
+func checkLength(c qwetty.Channel, text string, bad problems) {
+	tooLong := isOn(c, qwetty.ChannelWhatsApp) && utf8.RuneCountInString(text) > maxWhatsAppLength
+	bad.check(!tooLong, "content", fmt.Sprintf("must have at most %d characters on WhatsApp", maxWhatsAppLength))
+}
