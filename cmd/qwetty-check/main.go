@@ -36,8 +36,8 @@ func run(ctx context.Context, out io.Writer) (exitCode int) {
 	s := takeSurvey(ctx, client)
 
 	fmt.Fprintf(out, "qwetty-check %s\n\nRequests\n", qwetty.Version)
-	for _, p := range s.all() {
-		fmt.Fprintf(out, "  GET %-24s %s\n", p.route, p.outcome())
+	for _, p := range s.all {
+		fmt.Fprintf(out, "  GET %-56s %s\n", p.route, p.outcome())
 	}
 	if len(s.answered()) == 0 {
 		advice := "Look at the key, its permissions and QWETTY_BASE_URL."

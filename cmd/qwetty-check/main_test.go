@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"os"
 	"regexp"
 	"strings"
@@ -15,7 +16,7 @@ import (
 )
 
 // private matches the sample shop's data, and the key.
-var private = regexp.MustCompile(`Customer|example\.com|\+62|mug|_0000|mock-key|127\.0`)
+var private = regexp.MustCompile(`Customer|example\.com|\+62|62000|mug|_0000|mock-key|127\.0`)
 
 // checkAgainst runs the command on the mock, whose replies are rewritten by
 // pairs of a pattern and its replacement.
@@ -38,15 +39,42 @@ func checkAgainst(t *testing.T, srv *mock.Server, rewrites ...string) (int, stri
 
 	var out strings.Builder
 	code := run(t.Context(), &out)
+	if strings.Contains(out.String(), "all requests are used") {
+		t.Errorf("the survey needs more than its 20 requests:\n%s", &out)
+	}
 	for i, r := range srv.Requests() {
 		if r.Method != http.MethodGet || i >= 20 {
-			t.Errorf("request %d: %s %s", i+1, r.Method, r.Path)
+			t.Errorf("request %d is %s %s, want at most 20 GETs", i+1, r.Method, r.Path)
 		}
 	}
 	if leak := private.FindString(out.String()); leak != "" {
 		t.Errorf("%q is in the report:\n%s", leak, &out)
 	}
 	return code, out.String()
+}
+
+// withQuery makes the server answer a list of chats that has this parameter as the
+// sample shop answers the edited query.
+func withQuery(parameter string, edit func(url.Values)) func(*mock.Server) {
+	return func(srv *mock.Server) {
+		shop := mock.Start(mock.WithSampleData())
+		srv.Handle("GET /chats", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			query := r.URL.Query()
+			if query.Has(parameter) {
+				edit(query)
+			}
+			r.URL = &url.URL{Path: "/api/v1/chats", RawQuery: query.Encode()}
+			shop.ServeHTTP(w, r)
+		}))
+	}
+}
+
+func replaceLimit(limit string) func(url.Values) {
+	return func(query url.Values) {
+		if query.Get("limit") == "100" {
+			query.Set("limit", limit)
+		}
+	}
 }
 
 func TestReports(t *testing.T) {
@@ -57,7 +85,7 @@ func TestReports(t *testing.T) {
 		code     int
 		want     []string
 	}{
-		"the mock": {want: []string{"7 confirmed, 0 contradicted, 10 not checkable", "phone: string"}},
+		"the mock": {want: []string{"11 confirmed, 0 contradicted, 12 not checkable", "phone: string", "does not match platformId"}},
 		"another envelope": {
 			rewrites: []string{`"data":`, `"result":`}, code: 1,
 			want: []string{"envelope: contradicted", "result: list"},
@@ -83,9 +111,57 @@ func TestReports(t *testing.T) {
 			rewrites: []string{`"errors":.*`, `"errors":[{"path":"limit","msg":"no"}]}`}, code: 1,
 			want: []string{"errors is a list of {msg: string, path: string}"},
 		},
-		"both times on a message": {
-			rewrites: []string{`"sendAt":null`, `"sendAt":"2026-01-01T00:00:00Z"`}, code: 1,
-			want: []string{"outbound: contradicted"},
+		"a sender on every message": {
+			rewrites: []string{`"senderId":null`, `"senderId":"x"`}, code: 1,
+			want: []string{"outbound: contradicted", "every message read has a senderId"},
+		},
+		"the contact as a sender": {
+			rewrites: []string{`member_000001`, `contact_000240`}, code: 1,
+			want: []string{"its chat's contactId as senderId"},
+		},
+		"the phone number as a sender": {
+			rewrites: []string{`member_000001`, `6200000000240`}, code: 1,
+			want: []string{"its chat's platformId as senderId"},
+		},
+		"no sender and no receivedAt": {
+			rewrites: []string{`"receivedAt":"[^"]*"`, `"receivedAt":null`}, code: 1,
+			want: []string{"its direction is unknown"},
+		},
+		"a search that finds the number": {
+			prepare: withQuery("search", func(q url.Values) { q.Set("search", "Customer 240") }),
+			want:    []string{"search matches platformId"},
+		},
+		"an ignored search": {
+			prepare: withQuery("search", func(q url.Values) { q.Del("search") }),
+			want:    []string{"phone number: not checkable"},
+		},
+		"a platformId with a suffix": {
+			rewrites: []string{`"(62\d+)"`, `"$1@c.us"`}, code: 1,
+			want: []string{"not a plain phone number"},
+		},
+		"a lower cap": {
+			prepare: withQuery("limit", replaceLimit("50")), code: 1,
+			want: []string{"/chats gave 50 items, and has more", "1 contradicted"},
+		},
+		"a refused limit": {
+			prepare: withQuery("limit", replaceLimit("101")), code: 1,
+			want: []string{"/chats?limit=100 gave 422", "10 confirmed, 1 contradicted"},
+		},
+		"a refused sort": {
+			prepare: withQuery("sort", func(q url.Values) { q.Set("sort", "mood") }), code: 1,
+			want: []string{"sort=id: contradicted", "sort=updatedAt: contradicted"},
+		},
+		"an ignored sort": {
+			prepare: withQuery("sort", func(q url.Values) { q.Set("order", "asc") }), code: 1,
+			want: []string{"sort=id: contradicted", "sort=updatedAt: contradicted"},
+		},
+		"an old chat with a new message": {
+			prepare: func(s *mock.Server) { s.Receive("chat_000001", "Hi") },
+			want:    []string{"sort=updatedAt: confirmed", "moves its chat: confirmed"},
+		},
+		"a message that does not move its chat": {
+			rewrites: []string{`("id":"chat_\d+","createdAt":("[^"]*"),"updatedAt":)"[^"]*"`, `$1$2`}, code: 1,
+			want: []string{"moves its chat: contradicted", "1 contradicted"},
 		},
 		"another order": {
 			rewrites: []string{`("id":"chat_000240","createdAt":"[^"]*","updatedAt":")\d+`, `${1}1999`}, code: 1,
@@ -117,7 +193,7 @@ func TestReports(t *testing.T) {
 			code, report := checkAgainst(t, srv, c.rewrites...)
 			for _, want := range c.want {
 				if code != c.code || !strings.Contains(report, want) {
-					t.Fatalf("exit %d, want %d and %q in:\n%s", code, c.code, want, report)
+					t.Fatalf("got exit %d, want %d and %q in:\n%s", code, c.code, want, report)
 				}
 			}
 		})
@@ -125,8 +201,9 @@ func TestReports(t *testing.T) {
 }
 
 func TestAnEmptyOrganizationConfirmsOnlyWhatItShows(t *testing.T) {
-	if code, report := checkAgainst(t, mock.New(t)); code != 0 || !strings.Contains(report, "3 confirmed, 0 contradicted") {
-		t.Errorf("exit %d:\n%s", code, report)
+	code, report := checkAgainst(t, mock.New(t))
+	if code != 0 || !strings.Contains(report, "3 confirmed, 0 contradicted") {
+		t.Errorf("got exit %d, want 0 and 3 confirmed in:\n%s", code, report)
 	}
 }
 

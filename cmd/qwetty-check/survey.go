@@ -2,104 +2,138 @@ package main
 
 import (
 	"context"
-	"crypto/tls"
-	"errors"
-	"fmt"
-	"net"
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/qwetty-go/qwetty"
-	"github.com/qwetty-go/qwetty/internal/wire"
 )
 
 const (
-	pageSize      = 50
+	fullPage      = 100
 	chatsSampled  = 3
 	messagesRoute = "/chats/{id}/messages"
 )
 
 var topRoutes = []string{"/chats", "/contacts", "/templates"}
 
-// A probe is one request and its reply.
-type probe struct {
-	route  string
-	status int          // 0 if no reply came
-	body   gjson.Result // does not exist unless it is JSON
-	err    error
-}
-
 // A survey is all that was read.
 type survey struct {
-	lists, gets []probe
-	secondPage  *probe // of a list, with a limit of 1
-	badRequest  *probe
+	client *qwetty.Client
+	all    []*probe // in the order of the requests
+
+	lists, gets  []*probe
+	sorted       map[string][]*probe // by sort field
+	refusedLimit *probe              // a list that refused limit=100
+	secondPage   *probe              // of a list, with a limit of 1
+	badRequest   *probe
+	search       *probe // for the platformId of its chat
 }
 
 func takeSurvey(ctx context.Context, c *qwetty.Client) *survey {
-	get := func(route, path string) *probe {
-		var resp qwetty.Response
-		p := &probe{route: route, err: c.Do(ctx, http.MethodGet, path, nil, nil, qwetty.WithResponse(&resp))}
-		// The wrapping lets a bare list pass as an object.
-		if wrapped, ok := wire.Object(`{"body":` + string(resp.Body) + `}`); ok {
-			p.body = wrapped.Get("body")
-		}
-		p.status = resp.StatusCode
-		return p
-	}
-	query := fmt.Sprintf("?page=1&limit=%d", pageSize)
-
-	s := &survey{}
+	s := &survey{client: c, sorted: map[string][]*probe{}}
 	for _, route := range topRoutes {
-		list := get(route, route+query)
-		s.lists = append(s.lists, *list)
+		list := s.readList(ctx, route)
 		if list.status == 0 || list.status == http.StatusUnauthorized {
-			break // the others would fare no better
-		}
-		items := list.items()
-		for i, item := range items[:min(len(items), chatsSampled)] {
-			path := route + "/" + url.PathEscape(item.Get("id").String())
-			if i == 0 {
-				s.gets = append(s.gets, *get(route+"/{id}", path))
-			}
-			if route == "/chats" {
-				s.lists = append(s.lists, *get(messagesRoute, path+"/messages"+query))
-			}
-		}
-		if len(items) > 1 && s.secondPage == nil {
-			s.secondPage = get(route+"?page=2&limit=1", route+"?page=2&limit=1")
+			break // the other routes would fail in the same way
 		}
 		if list.ok() && s.badRequest == nil {
-			s.badRequest = get(route+"?limit=x", route+"?limit=x")
+			s.badRequest = s.getQuery(ctx, route, "limit=x")
+		}
+		items := list.items()
+		if len(items) > 0 {
+			s.gets = append(s.gets, s.get(ctx, route+"/{id}", itemPath(route, items[0])))
+		}
+		if route == "/chats" {
+			s.readChats(ctx, items)
+		}
+		if len(items) < 2 {
+			continue
+		}
+		if s.secondPage == nil {
+			s.secondPage = s.getQuery(ctx, route, "page=2&limit=1")
+		}
+		for _, field := range []string{"id", "updatedAt"} {
+			s.sorted[field] = append(s.sorted[field], s.getQuery(ctx, route, "sort="+field+"&order=desc&"+s.firstPage()))
 		}
 	}
 	return s
 }
 
-func (s *survey) all() []probe {
-	all := slices.Concat(s.lists, s.gets)
-	for _, p := range []*probe{s.secondPage, s.badRequest} {
-		if p != nil {
-			all = append(all, *p)
+// firstPage returns the query for a full page, or for a default one if the server refuses that.
+func (s *survey) firstPage() string {
+	if s.refusedLimit != nil {
+		return "page=1"
+	}
+	return "page=1&limit=100"
+}
+
+func (s *survey) readList(ctx context.Context, route string) *probe {
+	list := s.get(ctx, route, route+"?"+s.firstPage())
+	if list.refused() && s.refusedLimit == nil {
+		withLimit := list
+		list = s.get(ctx, route, route+"?page=1")
+		if list.ok() {
+			withLimit.route += "?limit=100"
+			s.refusedLimit = withLimit
 		}
 	}
-	return all
+	s.lists = append(s.lists, list)
+	return list
 }
 
-// answered returns the probes that got a 2xx.
-func (s *survey) answered() []probe {
-	return slices.DeleteFunc(slices.Concat(s.lists, s.gets), func(p probe) bool { return !p.ok() })
+// readChats reads the messages of a few chats, and searches for one by its phone number.
+func (s *survey) readChats(ctx context.Context, chats []gjson.Result) {
+	for _, chat := range chats[:min(len(chats), chatsSampled)] {
+		messages := s.get(ctx, messagesRoute, itemPath("/chats", chat)+"/messages?page=1&limit=100")
+		messages.chat = chat
+		s.lists = append(s.lists, messages)
+	}
+	for _, chat := range chats {
+		// A search could find a chat by its name, if that holds the number too.
+		number := chat.Get("platformId").String()
+		if phoneNumber.MatchString(number) && !strings.Contains(chat.Get("name").Str, number) {
+			s.search = s.get(ctx, "/chats?search={platformId}", "/chats?search="+url.QueryEscape(number)+"&"+s.firstPage())
+			s.search.chat = chat
+			return
+		}
+	}
 }
 
-func (s *survey) metQuota() bool {
-	var quota *qwetty.QuotaExceededError
-	return slices.ContainsFunc(s.all(), func(p probe) bool { return errors.As(p.err, &quota) })
+func itemPath(route string, item gjson.Result) string {
+	return route + "/" + url.PathEscape(item.Get("id").String())
 }
 
-// items returns those of every list with this route.
+// getQuery is get for a query that holds no data, so the report may show it.
+func (s *survey) getQuery(ctx context.Context, route, query string) *probe {
+	return s.get(ctx, route+"?"+query, route+"?"+query)
+}
+
+// get makes one request. The report shows its route, and never its path.
+func (s *survey) get(ctx context.Context, route, path string) *probe {
+	var resp qwetty.Response
+	err := s.client.Do(ctx, http.MethodGet, path, nil, nil, qwetty.WithResponse(&resp))
+	p := &probe{route: route, status: resp.StatusCode, body: parseBody(resp.Body), err: err}
+	p.date, err = http.ParseTime(resp.Header.Get("Date"))
+	if err != nil {
+		p.date = time.Now()
+	}
+	s.all = append(s.all, p)
+	return p
+}
+
+// answered returns the lists and single items that got a 2xx.
+func (s *survey) answered() []*probe {
+	return slices.DeleteFunc(slices.Concat(s.lists, s.gets), func(p *probe) bool { return !p.ok() })
+}
+
+func (s *survey) metQuota() bool { return slices.ContainsFunc(s.all, (*probe).metQuota) }
+
+// items returns the items of every list with this route.
 func (s *survey) items(route string) (items []gjson.Result) {
 	for _, l := range s.lists {
 		if l.route == route {
@@ -107,42 +141,4 @@ func (s *survey) items(route string) (items []gjson.Result) {
 		}
 	}
 	return items
-}
-
-func (p probe) ok() bool { return p.status/100 == 2 }
-
-func (p probe) items() []gjson.Result {
-	if data := p.body.Get("data"); p.ok() && data.IsArray() {
-		return slices.DeleteFunc(data.Array(), func(item gjson.Result) bool { return !item.IsObject() })
-	}
-	return nil
-}
-
-// outcome leaves out the error's text, which may quote a customer's data or an
-// internal address.
-func (p probe) outcome() string {
-	var (
-		quota       *qwetty.QuotaExceededError
-		limited     *qwetty.RateLimitError
-		dns         *net.DNSError
-		certificate *tls.CertificateVerificationError
-	)
-	switch {
-	case errors.As(p.err, &quota):
-		return "403, the monthly quota"
-	case p.status != 0:
-		return fmt.Sprint(p.status, " ", http.StatusText(p.status))
-	case errors.As(p.err, &limited):
-		return "not sent: the rate limit"
-	case errors.Is(p.err, qwetty.ErrValidation):
-		return "not sent: the item has no id"
-	case errors.As(p.err, &dns):
-		return "no reply: the host was not found"
-	case errors.As(p.err, &certificate):
-		return "no reply: a bad certificate"
-	case errors.Is(p.err, context.DeadlineExceeded):
-		return "no reply in time"
-	default:
-		return "no reply: the connection failed"
-	}
 }
