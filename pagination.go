@@ -2,20 +2,25 @@ package qwetty
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"iter"
+	"math"
 	"slices"
 	"strings"
 
 	"github.com/qwetty-go/qwetty/internal/walk"
+	"github.com/qwetty-go/qwetty/internal/wire"
 )
 
 // A Paginator walks a list in batches. Every item that is in the list from the
 // start of the walk to its end is returned exactly once, or Next fails with
 // [ErrListUnstable]. Items created meanwhile may be left out.
 //
-// A list that stands still costs one request a page. One that changes is read
-// in overlapping pages, which usually costs under three times that.
+// A list that stands still costs one request for each 100 items, and one more.
+// After a sign of change the walk also reads the list in the order of its ids, to
+// find what it has missed. That costs about twice as much at most, and those items
+// come out of turn. If no order was named, so may all after the first 1,000.
 //
 // A Paginator is not safe for concurrent use.
 type Paginator[T any] struct {
@@ -24,10 +29,9 @@ type Paginator[T any] struct {
 	params ListParams
 	opts   []RequestOption
 
-	list  string // what a checkpoint belongs to
-	walk  *walk.Walk
-	items itemReader
-	err   error // a bad argument
+	list string // what a checkpoint belongs to
+	walk *walk.Walk
+	err  error // a bad argument
 }
 
 // Paginate walks any list endpoint, such as "/channels". Items are told apart
@@ -39,35 +43,56 @@ func Paginate[T any](c *Client, path string, p ListParams, opts ...RequestOption
 
 func newPaginator[T any](c *Client, rt route, params ListParams, opts []RequestOption) *Paginator[T] {
 	rt.walk = true
-	p := &Paginator[T]{client: c, route: rt, params: params, opts: slices.Clone(opts), items: itemReader{sort: params.Sort}}
-	cfg := walk.Config{Limit: walk.MaxLimit, ByTime: params.Sort == "" || strings.HasSuffix(params.Sort, "At"), Log: rt.appendOnly}
+	p := &Paginator[T]{client: c, route: rt, params: params, opts: slices.Clone(opts)}
+	cfg := walk.Config{Limit: walk.MaxLimit, Sort: params.Sort, KeepOrder: itemsInOrder(rt, params), AppendOnly: rt.appendOnly}
 	if params.Limit > 0 {
 		cfg.Limit = params.Limit
 	}
+	p.list, cfg.NoSweep, p.err = p.identify()
 	p.walk = walk.New(cfg)
-	p.list, p.err = p.identify()
 	return p
 }
 
-// identify checks the arguments, and names the list apart from its paging.
-func (p *Paginator[T]) identify() (string, error) {
-	if p.params.Page > 1 {
-		return "", invalidf("a walk cannot start at Page %d without losing items; use Checkpoint and Resume", p.params.Page)
+// itemsInOrder returns how many items a walk keeps in the list's order after a change.
+func itemsInOrder(rt route, p ListParams) int {
+	switch {
+	case p.Sort == "id" && !strings.EqualFold(string(p.Order), string(OrderAsc)):
+		return 0 // the sweep has that order too
+	case p.Sort != "" || p.Order != "" || rt.appendOnly:
+		return math.MaxInt
+	default:
+		return 1000 // for a loop that looks at the head and breaks
 	}
-	if _, err := p.params.values(); err != nil {
-		return "", err
-	}
-	r, err := p.request(walk.Request{})
-	if err != nil {
-		return "", err
-	}
-	return r.path + "?" + r.rawQuery, nil
 }
 
-func (p *Paginator[T]) request(want walk.Request) (*request, error) {
-	params := p.params
-	params.Page, params.Limit = want.Page, want.Limit
-	return p.client.newListRequest(p.route, params, p.opts)
+// identify checks the arguments, and names the list apart from its paging. It
+// also reports whether the caller's own query sets the order.
+func (p *Paginator[T]) identify() (list string, queryHasOrder bool, err error) {
+	if p.params.Page > 1 {
+		return "", false, invalidf("a walk cannot start at Page %d without losing items; use Checkpoint and Resume", p.params.Page)
+	}
+	if _, err := p.params.values(); err != nil {
+		return "", false, err
+	}
+	r, err := p.client.newListRequest(p.route, p.params.forPage(walk.Request{}), p.opts)
+	if err != nil {
+		return "", false, err
+	}
+	queryHasOrder = r.extraQuery.Has("sort") || r.extraQuery.Has("order") || r.route.query.Has("sort") || r.route.query.Has("order")
+	return r.path + "?" + r.rawQuery, queryHasOrder, nil
+}
+
+// forPage returns the parameters for one page of a walk.
+func (p ListParams) forPage(want walk.Request) ListParams {
+	p.Page, p.Limit = want.Page, want.Limit
+	switch want.Order {
+	case walk.IDDescending:
+		p.Sort, p.Order = "id", OrderDesc
+	case walk.IDAscending:
+		p.Sort, p.Order = "id", OrderAsc
+	case walk.ListOrder:
+	}
+	return p
 }
 
 // More reports whether Next has more to do. It stays true after an error.
@@ -88,16 +113,14 @@ func (p *Paginator[T]) Next(ctx context.Context) ([]T, error) {
 }
 
 func (p *Paginator[T]) step(ctx context.Context) ([]T, error) {
-	want := p.walk.Want()
-	params := p.params
-	params.Page, params.Limit = want.Page, want.Limit
-	l, err := fetchList[T](ctx, p.client, p.route, params, p.opts)
+	l, err := fetchList[T](ctx, p.client, p.route, p.params.forPage(p.walk.Want()), p.opts)
+	if isRefusedPage(err) && p.walk.Refused() {
+		return nil, nil
+	}
 	if err != nil {
 		return nil, err
 	}
-	page := walk.Page{Items: p.items.read(l.Entries, want.Offset()), Sent: l.Reply.SentAt, Date: l.Reply.Date()}
-	page.Total, page.HasTotal = l.Meta("total")
-	fresh, err := p.walk.Got(page)
+	fresh, err := p.walk.Got(walkPage(l, p.walk.Items(l.Entries)))
 	if err != nil {
 		return nil, fmt.Errorf("qwetty: %s: %w", p.route.name, err)
 	}
@@ -107,13 +130,27 @@ func (p *Paginator[T]) step(ctx context.Context) ([]T, error) {
 	return l.Items[:len(fresh)], nil
 }
 
+func walkPage[T any](l wire.List[T], items []walk.Item) walk.Page {
+	page := walk.Page{Items: items, Sent: l.Reply.SentAt, Date: l.Reply.Date()}
+	page.Total, page.HasTotal = l.Meta("total")
+	page.Pages, _ = l.Meta("totalPages")
+	return page
+}
+
+// isRefusedPage is true for the server's answers to a page past the end, or to an unknown order.
+func isRefusedPage(err error) bool {
+	var api *APIError
+	return errors.As(err, &api) && (api.Is(ErrValidation) || api.Is(ErrNotFound))
+}
+
 // Progress returns how many items have been returned, and how many the list
-// has. The total is 0 until the server has given one.
+// has. The total is 0 while it is not known, and otherwise done never passes it.
 func (p *Paginator[T]) Progress() (done, total int) { return p.walk.Progress() }
 
 // Checkpoint returns the walk's place, after all that Next has returned. It is
-// ASCII text of at most 4 KB, holds no item's data, and opens in every later
-// version of this SDK. Store it once the last batch is safely handled.
+// ASCII text of at most 4 KB, holds at most one id and no other data of an item,
+// and opens in every later version of this SDK. Store it once the last batch is
+// safely handled.
 func (p *Paginator[T]) Checkpoint() string { return p.walk.Checkpoint(p.list) }
 
 // Resume moves the walk to a checkpoint. Nothing is lost, even if the list has

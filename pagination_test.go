@@ -53,7 +53,7 @@ func drain(t *testing.T, p *qwetty.Paginator[qwetty.Chat]) (chats []qwetty.Chat)
 }
 
 func TestAListFilledAMomentAgoCostsOneRequestAPage(t *testing.T) {
-	for n, requests := range map[int]int{0: 1, 100: 1, 101: 2, 300: 3} {
+	for n, requests := range map[int]int{0: 1, 99: 1, 100: 2, 101: 2, 300: 4} {
 		for _, order := range []qwetty.Order{"", qwetty.OrderAsc} {
 			check := func(t *testing.T) {
 				srv, ids := withChats(t, n)
@@ -79,8 +79,8 @@ func TestFiltersAreOnEveryPage(t *testing.T) {
 		must(t, err)
 	}
 	requests := srv.Requests()
-	for i := range 6 {
-		if want := fmt.Sprintf("limit=10&order=asc&page=%d&search=customer&sort=name&tag=vip", i%3+1); requests[i].Query.Encode() != want {
+	for i := range 8 {
+		if want := fmt.Sprintf("limit=10&order=asc&page=%d&search=customer&sort=name&tag=vip", i%4+1); requests[i].Query.Encode() != want {
 			t.Errorf("request %d: %s", i, requests[i].Query.Encode())
 		}
 	}
@@ -303,7 +303,7 @@ func TestResume(t *testing.T) {
 	}
 	for want, errs := range map[string][]error{
 		"damaged": {p.Resume(""), p.Resume("page=3"), p.Resume(checkpoint[:len(checkpoint)-9])},
-		"newer":   {p.Resume("qw2.AAAA")},
+		"newer":   {p.Resume("qw3.AAAA")},
 		"another list": {
 			c.Contacts.Paginate(qwetty.ListParams{}).Resume(checkpoint),
 			c.Chats.Paginate(qwetty.ListParams{Search: "a"}).Resume(checkpoint),
@@ -321,15 +321,19 @@ func TestResume(t *testing.T) {
 	wantSet(t, append(drain(t, p), first...), ids) // the refusals left it alone
 }
 
-// The fixtures were written by the release that introduced their format, after
-// four batches of this list. Never regenerate them.
-func TestStoredCheckpointsStillOpen(t *testing.T) {
-	var items []string
+func fallingIDs() (items []string) {
 	for i := 1000; i > 0; i-- {
 		items = append(items, fmt.Sprintf(`{"id":"%d","createdAt":%d,"updatedAt":%[2]d}`, i, 1_700_000_000+i))
 	}
+	return items
+}
+
+// The fixtures were written by the release that introduced their format, in the
+// middle of fallingIDs. Never regenerate them.
+func TestStoredCheckpointsStillOpen(t *testing.T) {
+	items := fallingIDs()
 	// Starting over would take 10 requests, and 14 without a total.
-	for name, requests := range map[string]int{"quick": 7, "careful": 11} {
+	for name, requests := range map[string]int{"quick": 8, "careful": 11} {
 		s := always(t, paged(items, name == "quick", func(_, _ *int) {}))
 		p := s.Chats.Paginate(qwetty.ListParams{})
 		saved, err := os.ReadFile("testdata/checkpoint-format1-" + name + ".txt")
@@ -339,5 +343,66 @@ func TestStoredCheckpointsStillOpen(t *testing.T) {
 		if rest := drain(t, p); done < 300 || len(rest) != 1000-done || rest[0].ID != strconv.Itoa(1000-done) || len(s.requests) > requests {
 			t.Errorf("%s: %d, then %d more in %d requests", name, done, len(rest), len(s.requests))
 		}
+	}
+}
+
+func TestAStoredSweepStillOpens(t *testing.T) {
+	s := always(t, paged(fallingIDs(), true, func(_, _ *int) {}))
+	p := s.Chats.Paginate(qwetty.ListParams{})
+	saved, err := os.ReadFile("testdata/checkpoint-format2-sweep.txt")
+	must(t, err)
+	must(t, p.Resume(string(saved)))
+	rest := drain(t, p)
+	if ids := idsOf(rest); !slices.Contains(ids, "706") || !slices.Contains(ids, "1") || slices.Contains(ids, "800") {
+		t.Errorf("got %d items from id %s on, want those below the checkpoint's id", len(rest), ids[0])
+	}
+	if sort := s.requests[0].URL.Query().Get("sort"); sort != "id" {
+		t.Errorf("the first request has sort=%q, want id", sort)
+	}
+}
+
+func TestAWalkAsksForTheOrderOfIDsOnlyIfItMay(t *testing.T) {
+	for name, c := range map[string]struct {
+		opts      []qwetty.RequestOption
+		status    int // of a request with sort=id
+		wantSweep bool
+	}{
+		"by default":              {nil, http.StatusOK, true},
+		"refused with 400":        {nil, http.StatusBadRequest, true},
+		"refused with 422":        {nil, http.StatusUnprocessableEntity, true},
+		"WithQuery sets an order": {[]qwetty.RequestOption{qwetty.WithQuery("sort", "name")}, http.StatusOK, false},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			items, swept := fallingIDs(), false
+			s := always(t, func(w http.ResponseWriter, r *http.Request) {
+				if r.URL.Query().Get("page") == "3" && len(items) == 1000 {
+					items = items[1:]
+				}
+				if r.URL.Query().Get("sort") == "id" {
+					swept = true
+					w.WriteHeader(c.status)
+				}
+				paged(items, true, func(_, _ *int) {})(w, r)
+			})
+			got, err := collect(s.Chats.All(t.Context(), qwetty.ListParams{}, c.opts...))
+			if err != nil || len(got) != 1000 || swept != c.wantSweep {
+				t.Errorf("got %d items, error %v and sort=id %t; want 1000, nil and %t", len(got), err, swept, c.wantSweep)
+			}
+		})
+	}
+}
+
+func TestUnstableTiesOnTheMock(t *testing.T) {
+	srv := mock.New(t, mock.WithUnstableTies())
+	imported := time.Now().Add(-time.Hour)
+	var ids []string
+	for range 1500 {
+		ids = append(ids, srv.AddChat(qwetty.Chat{CreatedAt: imported, UpdatedAt: imported}).ID)
+	}
+	got, err := collect(srv.Client().Chats.All(t.Context(), qwetty.ListParams{}))
+	must(t, err)
+	wantSet(t, got, ids)
+	if n := len(srv.Requests()); n > 3*16 {
+		t.Errorf("%d requests, want at most %d", n, 3*16)
 	}
 }

@@ -115,7 +115,7 @@ func TestAFinishedExportCostsNothingMore(t *testing.T) {
 	s := newShop(t)
 	s.finish(t)
 	s.finish(t)
-	if n := len(s.Requests()); n != 3+5+8 {
+	if n := len(s.Requests()); n != 3+6+8 {
 		t.Errorf("%d requests", n)
 	}
 }
@@ -228,7 +228,7 @@ func TestAStoredFolderStillOpens(t *testing.T) {
 	if err := os.CopyFS(s.dir, os.DirFS("testdata/format1")); err != nil {
 		t.Fatal(err)
 	}
-	if s.finish(t); len(s.Requests()) != 5+8 {
+	if s.finish(t); len(s.Requests()) != 6+8 {
 		t.Errorf("%d requests", len(s.Requests()))
 	}
 }

@@ -2,27 +2,27 @@ package walk
 
 import (
 	"bytes"
-	"encoding/base64"
 	"encoding/binary"
 	"errors"
-	"fmt"
-	"hash/crc32"
 	"math"
 	"slices"
-	"strconv"
-	"strings"
+
+	"github.com/qwetty-go/qwetty/internal/token"
 )
 
-// A checkpoint is "qw", the format, a dot, and base64url of: the header, the
-// stamps of the trail, those of the previous trail, and a CRC-32 of all that.
-// Numbers are big-endian. Users store it: a change needs a new format.
-const format = 1
+// A checkpoint is a token of: the header, the sweep's header and its last id
+// (both since format 2), the fingerprints of the trail, and those of the previous
+// trail. Numbers are big-endian. Users store it: a change needs a new format.
+var checkpoints = token.Kind{Name: "checkpoint", Prefix: "qw", Format: 2}
 
 const (
 	passNone uint8 = iota // start over
-	passQuick
-	passCareful
+	passSequential
+	passOverlapping
 	passDone
+	passRemainder
+	passSweep
+	passVerify
 )
 
 type header struct {
@@ -32,108 +32,134 @@ type header struct {
 	Cap, PageSize          int64
 	Start, Newest          int64
 	Created, Updated       descent
-	Trail, Previous        uint8 // how many stamps follow
+	Trail, Previous        uint8 // how many fingerprints follow
+}
+
+type sweepHeader struct {
+	NoSweep  bool
+	Evidence evidence
+	IDLength uint16
 }
 
 type checkpoint struct {
 	header
+	sweepHeader
+	lastID          string
 	trail, previous []uint64
 }
 
-var errDamaged = errors.New("the checkpoint is damaged, or is not a checkpoint")
+// Checkpoint returns the walk's place. The name is any text that identifies the list.
+func (w *Walk) Checkpoint(name string) string { return checkpoints.Seal(w.Save(name)) }
 
-// Checkpoint returns the walk's place. The list is any text that identifies it.
-func (w *Walk) Checkpoint(list string) string {
-	c := checkpoint{header: header{Delivered: int64(w.delivered), Total: int64(w.total), Cap: int64(w.size), Newest: w.newest}}
+// Resume moves the walk to a checkpoint of the same list. On an error the walk
+// is as it was.
+func (w *Walk) Resume(name, text string) error {
+	format, data, err := checkpoints.Open(text)
+	if err != nil {
+		return err
+	}
+	return w.Load(name, format, data)
+}
+
+// Save returns the data of a checkpoint in format 2, for a token that holds one.
+func (w *Walk) Save(name string) []byte {
+	l := w.list
+	var c checkpoint
+	c.Delivered, c.Total, c.Cap, c.NoSweep = int64(l.delivered), int64(l.total), int64(l.size), l.NoSweep
+	c.Start, c.Newest, c.Created, c.Updated = l.start, l.newest, l.created, l.updated
 	if w.Done() {
 		c.Pass = passDone
 	} else {
 		w.pass.save(&c)
 	}
-	c.List, c.Trail, c.Previous = hash(hashSeed, list), uint8(len(c.trail)), uint8(len(c.previous))
+	c.List, c.Trail, c.Previous, c.IDLength = hash(hashSeed, name), uint8(len(c.trail)), uint8(len(c.previous)), uint16(len(c.lastID))
 	// Append fails only for types without a fixed size.
-	b, _ := binary.Append(nil, binary.BigEndian, c.header)
-	b, _ = binary.Append(b, binary.BigEndian, slices.Concat(c.trail, c.previous))
-	b = binary.BigEndian.AppendUint32(b, crc32.ChecksumIEEE(b))
-	return "qw" + strconv.Itoa(format) + "." + base64.RawURLEncoding.EncodeToString(b)
+	data, _ := binary.Append(nil, binary.BigEndian, c.header)
+	data, _ = binary.Append(data, binary.BigEndian, c.sweepHeader)
+	data = append(data, c.lastID...)
+	data, _ = binary.Append(data, binary.BigEndian, slices.Concat(c.trail, c.previous))
+	return data
 }
 
-// Resume moves the walk to a checkpoint of the same list. On an error the walk
-// is as it was.
-func (w *Walk) Resume(list, text string) error {
-	c, err := parse(text)
-	if err != nil {
-		return err
+// Load is Resume for the data of a checkpoint.
+func (w *Walk) Load(name string, format int, data []byte) error {
+	c, ok := parse(format, data)
+	if !ok {
+		return checkpoints.Damaged()
 	}
-	if c.List != hash(hashSeed, list) {
+	if c.List != hash(hashSeed, name) {
 		return errors.New("the checkpoint is from another list, search or order")
 	}
-	w.startOver()
-	if c.Pass == passNone {
-		return nil
+	l := newList(w.list.Config)
+	l.NoSweep = l.NoSweep || c.NoSweep
+	if c.Pass != passNone {
+		l.delivered, l.total, l.size = int(c.Delivered), int(c.Total), int(c.Cap)
+		l.start, l.newest, l.created, l.updated = c.Start, c.Newest, c.Created, c.Updated
+		l.resumed, l.partial, l.given = true, true, newTrail(slices.Concat(c.trail, c.previous)).index
 	}
-	w.delivered, w.total, w.size, w.newest = int(c.Delivered), int(c.Total), int(c.Cap), c.Newest
-	w.resumed, w.partial, w.given = true, true, newTrail(slices.Concat(c.trail, c.previous)).index
-	if c.Pass == passDone {
-		w.pass = nil
-		return nil
-	}
-	s := &seek{w: w, from: c, careful: newCareful(w)}
-	s.careful.trail, s.careful.next, s.careful.requests = newTrail(c.trail), int(c.Next), 1
-	if len(c.previous) > 0 {
-		s.careful.previous = newTrail(c.previous)
-	}
-	if c.Pass == passQuick {
-		s.quick = &quick{
-			w: w, size: int(c.PageSize), next: int(c.Next), total: int(c.Total),
-			start: c.Start, stamps: slices.Clone(c.trail), created: c.Created, updated: c.Updated,
-		}
-	}
-	w.pass = s
-	if c.Next == 0 { // a catch-up that has yet to begin
-		w.pass, s.careful.requests = s.careful, 0
-	}
+	w.list, w.pass = l, c.pass(l)
 	return nil
 }
 
-func parse(text string) (checkpoint, error) {
-	// Editors add line ends, and some a byte order mark.
-	prefix, body, _ := strings.Cut(strings.Trim(text, " \t\r\n\ufeff"), ".")
-	digits, ok := strings.CutPrefix(prefix, "qw")
-	version, err := strconv.Atoi(digits)
-	if !ok || err != nil || version < 1 {
-		return checkpoint{}, errDamaged
+func (c checkpoint) pass(l *list) pass {
+	next := int(c.Next)
+	switch c.Pass {
+	case passNone:
+		return &sequential{size: l.Limit}
+	case passDone:
+		return nil
+	case passRemainder:
+		return &remainder{size: int(c.PageSize), next: next}
+	case passSweep:
+		return &sweep{evidence: c.Evidence, last: c.lastID, offset: next, margin: minMargin}
+	case passVerify:
+		return &verify{evidence: c.Evidence, page: next}
 	}
-	if version > format {
-		return checkpoint{}, fmt.Errorf("the checkpoint has format %d, which needs a newer version of this SDK", version)
+	o := &overlapping{trail: newTrail(c.trail), next: next, total: int(c.Total)}
+	if len(c.previous) > 0 {
+		o.previous = newTrail(c.previous)
 	}
-	b, err := base64.RawURLEncoding.Strict().DecodeString(body)
-	end := len(b) - crc32.Size
-	if err != nil || end < 0 || crc32.ChecksumIEEE(b[:end]) != binary.BigEndian.Uint32(b[end:]) {
-		return checkpoint{}, errDamaged
+	if next == 0 { // a catch-up that has yet to begin
+		return o
 	}
-	var c checkpoint
-	r := bytes.NewReader(b[:end])
-	if binary.Read(r, binary.BigEndian, &c.header) != nil {
-		return checkpoint{}, errDamaged
+	o.requests = 1
+	r := &relocate{from: c, overlapping: o}
+	if c.Pass == passSequential {
+		r.sequential = &sequential{size: int(c.PageSize), next: next, total: int(c.Total), fingerprints: slices.Clone(c.trail)}
 	}
-	stamps := make([]uint64, int(c.Trail)+int(c.Previous))
-	if binary.Read(r, binary.BigEndian, stamps) != nil || r.Len() > 0 || !c.plausible() {
-		return checkpoint{}, errDamaged
-	}
-	c.trail, c.previous = stamps[:c.Trail], stamps[c.Trail:]
-	return c, nil
+	return r
 }
 
-func (h header) plausible() bool {
-	if min(h.Delivered, h.Next, h.Total) < 0 || max(h.Next, h.PageSize) > math.MaxInt32 || h.Cap < 1 || h.Cap > MaxLimit {
+func parse(format int, data []byte) (c checkpoint, ok bool) {
+	r := bytes.NewReader(data)
+	read := func(into any) bool { return binary.Read(r, binary.BigEndian, into) == nil }
+	ok = read(&c.header)
+	if format >= 2 {
+		ok = ok && read(&c.sweepHeader)
+	}
+	id, fingerprints := make([]byte, c.IDLength), make([]uint64, int(c.Trail)+int(c.Previous))
+	ok = ok && read(id) && read(fingerprints) && r.Len() == 0
+	c.lastID, c.trail, c.previous = string(id), fingerprints[:c.Trail], fingerprints[c.Trail:]
+	return c, ok && c.plausible()
+}
+
+func (c checkpoint) plausible() bool {
+	if min(c.Delivered, c.Next, c.Total) < 0 || max(c.Next, c.PageSize) > math.MaxInt32 || c.Cap < 1 || c.Cap > MaxLimit {
 		return false
 	}
-	if h.Trail > 2*MaxLimit || h.Previous > MaxLimit {
+	if c.Trail > 2*MaxLimit || c.Previous > MaxLimit || c.IDLength > maxIDLength {
 		return false
 	}
-	if h.Pass == passQuick {
-		return h.PageSize > 0 && h.Next > 0 && h.Next%h.PageSize == 0
+	switch c.Pass {
+	case passSequential:
+		return c.PageSize > 0 && c.Next > 0 && c.Next%c.PageSize == 0 && c.Trail > 0
+	case passRemainder:
+		return c.PageSize > 0
+	case passSweep:
+		return c.lastID != "" || c.Next == 0
+	case passVerify:
+		return c.Next > 0
+	default:
+		return c.Pass <= passDone
 	}
-	return h.Pass <= passDone
 }

@@ -1,10 +1,7 @@
 package walk
 
 import (
-	"encoding/base64"
-	"encoding/binary"
-	"hash/crc32"
-	"strings"
+	"errors"
 	"testing"
 )
 
@@ -26,29 +23,25 @@ func TestAnyDamageToACheckpointIsNoticed(t *testing.T) {
 	}
 }
 
-// FuzzCheckpoint mends the checksum, so that it reaches the code behind it.
+// FuzzCheckpoint works on the data, so that it reaches the code behind the checksum.
 func FuzzCheckpoint(f *testing.F) {
-	for _, sc := range []scenario{{n: 0}, {n: 400}, {n: 400, noTotal: true}, {n: 600, changes: 20, order: byActivity}} {
-		b, _ := base64.RawURLEncoding.DecodeString(strings.TrimPrefix(midWalk(sc), "qw1."))
-		f.Add(b[:len(b)-crc32.Size])
+	for _, sc := range []scenario{
+		{n: 0}, {n: 400}, {n: 400, noTotal: true},
+		{n: 600, changes: 20, order: byName}, {n: 3000, changes: 20, order: byActivity},
+	} {
+		_, data, _ := checkpoints.Open(midWalk(sc))
+		f.Add(data)
 	}
 	f.Add([]byte("qw99999999999999999999."))
-	f.Fuzz(func(t *testing.T, b []byte) {
+	f.Fuzz(func(t *testing.T, data []byte) {
 		s := newSim(scenario{n: 250})
 		w := New(s.config())
-		_ = w.Resume("list", string(b))
-		sealed := binary.BigEndian.AppendUint32(b[:len(b):len(b)], crc32.ChecksumIEEE(b))
-		if w.Resume("list", "qw1."+base64.RawURLEncoding.EncodeToString(sealed)) != nil {
+		_ = w.Resume("list", string(data))
+		if w.Load("list", checkpoints.Format, data) != nil {
 			return
 		}
-		for !w.Done() {
-			p, _ := s.fetch(w.Want())
-			if _, err := w.Got(p); err != nil {
-				return
-			}
-			if s.requests > 5000 {
-				t.Fatalf("the walk does not end")
-			}
+		if _, err := s.walk(w, -1); err != nil && !errors.Is(err, ErrUnstable) {
+			t.Fatal(err)
 		}
 	})
 }

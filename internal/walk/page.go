@@ -10,44 +10,116 @@ import (
 // MaxLimit is the largest page that Qwetty gives.
 const MaxLimit = 100
 
+// An Order is the order in which a page is asked for.
+type Order uint8
+
+// The orders. ListOrder is the caller's, or else the server's.
+const (
+	ListOrder Order = iota
+	IDDescending
+	IDAscending
+)
+
 // A Request names the page that a walk wants next.
 type Request struct {
 	Page, Limit int
+	Order       Order
 }
 
 // Offset returns how many items come before the page.
 func (r Request) Offset() int { return (r.Page - 1) * r.Limit }
+
+// plainPage returns the page of this size that holds offset.
+func plainPage(offset, size int) Request {
+	return Request{Page: offset/size + 1, Limit: min(size, MaxLimit)}
+}
+
+// reach returns the page that starts at or before offset and ends last. Page 1
+// always asks for the most, so that it shows the server's cap.
+func reach(offset, size int) Request {
+	best := Request{Page: 1, Limit: size}
+	for limit := size; limit >= (size+1)/2; limit-- {
+		if page := max(offset, 0)/limit + 1; page*limit > best.Page*best.Limit {
+			best = Request{Page: page, Limit: limit}
+		}
+	}
+	if best.Page == 1 {
+		best.Limit = MaxLimit
+	}
+	return best
+}
 
 // A Page is what the server gave for a Request.
 type Page struct {
 	Items    []Item
 	Total    int
 	HasTotal bool
+	Pages    int // 0 if the server did not say
 	// Sent is when the request left, on our clock. Date is the reply's Date, if any.
 	Sent, Date time.Time
 }
 
+// isWholeList reports whether page 1, asked for with MaxLimit, shows the whole
+// list at one moment. A full page does not: the total may be capped.
+func (p Page) isWholeList() bool {
+	return p.HasTotal && len(p.Items) == p.Total && p.Total != MaxLimit
+}
+
 // An Item is all that a walk needs to know of a list's entry.
 type Item struct {
-	id               uint64
-	stamp            uint64 // differs once the item has been updated
-	created, updated int64  // Unix nanoseconds, or 0 if unknown
-	hole             bool
+	ID               string // "" if it has none
+	Created, Updated int64  // Unix nanoseconds, or 0 if unknown
+
+	key         uint64 // the hash of its identity
+	fingerprint uint64 // differs once the item has been updated
+	sortValue   string
+	hole        bool
 }
 
-// NewItem makes an Item. The version is any text that changes with each update.
-//
+// NewItem makes an Item that has an id.
+func NewItem(k ItemKeys) Item { return newItem(k.ID, k) }
+
 // Only 64-bit hashes are kept. Among a million ids, two collide with a chance
-// of 1 in 37 million, and the count at the end of the walk then notices.
-func NewItem(id, version string, created, updated time.Time) Item {
-	h := hash(hashSeed, id)
-	return Item{id: h, stamp: hash(h*hashPrime, version), created: nanos(created), updated: nanos(updated)}
+// of 1 in 37 million.
+func newItem(identity string, k ItemKeys) Item {
+	key := hash(hashSeed, identity)
+	return Item{
+		ID: k.ID, Created: nanos(k.Created), Updated: nanos(k.Updated),
+		key: key, fingerprint: hash(key*hashPrime, k.Version), sortValue: k.SortValue,
+	}
 }
 
-// NewHole makes the Item for a null: it fills a place, but is not delivered.
-func NewHole(offset int) Item {
-	h := hash(hashSeed, "\x00"+strconv.Itoa(offset))
-	return Item{id: h, stamp: h, hole: true}
+// newHole makes the Item for a null: it fills a place, but is not delivered.
+func newHole(offset int) Item {
+	key := hash(hashSeed, "\x00"+strconv.Itoa(offset))
+	return Item{key: key, fingerprint: key, hole: true}
+}
+
+// IsHole reports whether the entry was a null.
+func (it Item) IsHole() bool { return it.hole }
+
+// Changed returns when the item was last written, or 0 if that is unknown.
+func (it Item) Changed() int64 { return max(it.Created, it.Updated) }
+
+// tiesWith reports whether the two may have the same sort key.
+func (it Item) tiesWith(other Item) bool {
+	if it.sortValue != "" {
+		return it.sortValue == other.sortValue
+	}
+	return it.Created != 0 && it.Created == other.Created || it.Updated != 0 && it.Updated == other.Updated
+}
+
+// longestTie returns the length of the longest run of items that may be tied.
+func longestTie(items []Item) (longest int) {
+	run := 0
+	for i, it := range items {
+		if i == 0 || !it.tiesWith(items[i-1]) {
+			run = 0
+		}
+		run++
+		longest = max(longest, run)
+	}
+	return longest
 }
 
 // The hash is FNV-1a. Checkpoints store it, so it must never change.
@@ -67,7 +139,7 @@ func hash(h uint64, s string) uint64 {
 func digest(items []Item) (sum uint64) {
 	for _, it := range items {
 		// Similar ids have hashes that differ in a regular way, and could cancel out.
-		high, low := bits.Mul64(it.id, it.id^hashSeed)
+		high, low := bits.Mul64(it.key, it.key^hashSeed)
 		sum += high ^ low
 	}
 	return sum

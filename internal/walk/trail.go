@@ -2,33 +2,37 @@ package walk
 
 import "slices"
 
-// A trail is the stamps of the items that a pass has read, in list order.
+// A trail is the fingerprints of the items that a pass has read, in list order.
 type trail struct {
-	stamps []uint64
-	index  map[uint64]int
+	fingerprints []uint64
+	index        map[uint64]int
 }
 
-func newTrail(stamps []uint64) *trail {
+func newTrail(fingerprints []uint64) *trail {
 	t := &trail{index: map[uint64]int{}}
-	for _, s := range stamps {
+	for _, s := range fingerprints {
 		t.push(s)
 	}
 	return t
 }
 
-func (t *trail) push(stamp uint64) {
-	t.index[stamp] = len(t.stamps)
-	t.stamps = append(t.stamps, stamp)
+func (t *trail) push(fingerprint uint64) {
+	t.index[fingerprint] = len(t.fingerprints)
+	t.fingerprints = append(t.fingerprints, fingerprint)
+}
+
+func (t *trail) endsWith(it Item) bool {
+	return len(t.fingerprints) > 0 && t.fingerprints[len(t.fingerprints)-1] == it.fingerprint
 }
 
 // splice replaces the trail from position at onwards by items.
 func (t *trail) splice(at int, items []Item) {
-	for _, s := range t.stamps[at:] {
+	for _, s := range t.fingerprints[at:] {
 		delete(t.index, s)
 	}
-	t.stamps = t.stamps[:at]
+	t.fingerprints = t.fingerprints[:at]
 	for _, it := range items {
-		t.push(it.stamp)
+		t.push(it.fingerprint)
 	}
 }
 
@@ -39,10 +43,10 @@ func (t *trail) splice(at int, items []Item) {
 // If any are out of order, it takes twice as many. Fewer could all lie in one
 // shuffled run, which can hide an item from both pages.
 func (t *trail) anchor(items []Item, need int) (at int, ok bool) {
-	at = len(t.stamps)
+	at = len(t.fingerprints)
 	matches, furthest, enough := 0, 0, need
 	for _, it := range items {
-		i, found := t.index[it.stamp]
+		i, found := t.index[it.fingerprint]
 		if !found {
 			continue
 		}
@@ -57,10 +61,10 @@ func (t *trail) anchor(items []Item, need int) (at int, ok bool) {
 	return at, matches >= enough
 }
 
-// ends returns the first and last MaxLimit stamps.
-func ends(stamps []uint64) []uint64 {
-	if len(stamps) <= 2*MaxLimit {
-		return stamps
+// ends returns the first and last MaxLimit fingerprints.
+func ends(fingerprints []uint64) []uint64 {
+	if len(fingerprints) <= 2*MaxLimit {
+		return fingerprints
 	}
-	return slices.Concat(stamps[:MaxLimit], stamps[len(stamps)-MaxLimit:])
+	return slices.Concat(fingerprints[:MaxLimit], fingerprints[len(fingerprints)-MaxLimit:])
 }
