@@ -147,7 +147,7 @@ func TestAFailedDeliveryIsReported(t *testing.T) {
 	t.Setenv("QWETTY_WEBHOOK_SECRET", "s3cret")
 	for want, handler := range map[string]http.HandlerFunc{
 		"404": http.NotFound,
-		"307": func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, "/other", 307) },
+		"307": http.RedirectHandler("/other", http.StatusTemporaryRedirect).ServeHTTP,
 		"0":   func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
 	} {
 		service := httptest.NewServer(handler)
