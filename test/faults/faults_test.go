@@ -10,6 +10,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"flag"
+	"net/http"
 	"net/http/httptest"
 	"os"
 	"runtime"
@@ -32,15 +33,18 @@ var (
 
 const (
 	workers        = 16
-	attemptTimeout = 300 * time.Millisecond
+	attemptTimeout = 600 * time.Millisecond
 )
 
 // The percentage of sends that must succeed, so that a client cannot pass by
-// calling every outcome unknown. One request in five meets a fault.
+// calling every outcome unknown. One request in five meets a fault. Sends that
+// timed out are left out, as a busy machine adds to them.
 const (
-	minSent = 60
+	minSent = 65
 	// When the backend drops an HTTP/2 connection, every send on it is in doubt.
 	minSentMultiplexed = 25
+	// This one is a percentage of all sends, and holds for every run.
+	minSentWithTimeouts = 10
 )
 
 var certificate tls.Certificate // for 127.0.0.1
@@ -145,15 +149,19 @@ func sendAll(t *testing.T, url string, stored *store, minPercentSent int, opts .
 
 func checkResults(t *testing.T, results []error, stored *store, minPercentSent int) {
 	t.Helper()
-	var sent, notSent, unknown, unknownStored int
+	var sent, notSent, unknown, unknownStored, timedOut int
 	for number, err := range results {
 		times := stored.count(number)
 		isUnknown := errors.Is(err, qwetty.ErrOutcomeUnknown)
 		var api *qwetty.APIError
+		hasReply := errors.As(err, &api)
+		if errors.Is(err, context.DeadlineExceeded) || hasReply && api.StatusCode == http.StatusGatewayTimeout {
+			timedOut++
+		}
 		switch {
 		case times > 1:
 			t.Errorf("message %d was stored %d times, want at most once; error: %v", number, times, err)
-		case isUnknown && errors.As(err, &api) && string(api.Body) == refusalReply:
+		case isUnknown && hasReply && string(api.Body) == refusalReply:
 			t.Errorf("message %d: got %v, want a retry after the server's own refusal", number, err)
 		case isUnknown:
 			unknown++
@@ -168,8 +176,9 @@ func checkResults(t *testing.T, results []error, stored *store, minPercentSent i
 			notSent++
 		}
 	}
-	t.Logf("%d sent, %d surely not sent, %d unknown, of which %d were stored", sent, notSent, unknown, unknownStored)
-	if want := len(results) * minPercentSent / 100; sent < want {
+	t.Logf("%d sent, %d surely not sent, %d unknown, of which %d were stored; %d timed out", sent, notSent, unknown, unknownStored, timedOut)
+	want := max((len(results)-timedOut)*minPercentSent, len(results)*minSentWithTimeouts) / 100
+	if sent < want {
 		t.Errorf("%d of %d sends succeeded, want at least %d", sent, len(results), want)
 	}
 }

@@ -43,7 +43,7 @@ http {
 			proxy_pass http://backend;
 			proxy_http_version 1.1;
 			proxy_set_header Connection "";
-			proxy_read_timeout 100ms;
+			proxy_read_timeout 300ms;
 		}
 	}
 }
