@@ -50,7 +50,8 @@ func start(t *testing.T, cmd *exec.Cmd, stopSignal os.Signal, ready func() bool)
 		_ = cmd.Wait()
 	}
 	t.Cleanup(stop)
-	if !Eventually(ready) {
+	isReady := Eventually(ready)
+	if !isReady {
 		t.Fatalf("%s did not become ready:\n%s", cmd, &output)
 	}
 	return stop
@@ -65,19 +66,21 @@ func accepts(addr string) bool {
 	return true
 }
 
-// Eventually polls for what another process or the kernel must bring about, and
-// reports false after 20 seconds.
+// Eventually polls until done is true, and reports false after 20 seconds. Use it
+// only to wait for another process or the kernel, which no fake clock can skip.
 func Eventually(done func() bool) bool {
-	for deadline := time.Now().Add(20 * time.Second); !done(); time.Sleep(5 * time.Millisecond) {
+	deadline := time.Now().Add(20 * time.Second)
+	for !done() {
 		if time.Now().After(deadline) {
 			return false
 		}
+		time.Sleep(5 * time.Millisecond)
 	}
 	return true
 }
 
-// Child returns a command that runs this test binary again, with a role for
-// its TestMain to play.
+// Child returns a command that runs this test binary again. Its TestMain reads
+// [Role] to know what to do in place of the tests.
 func Child(t *testing.T, role string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(t.Context(), os.Args[0], args...)
 	// The race detector would otherwise wait a second at each exit.

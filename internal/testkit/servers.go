@@ -64,7 +64,8 @@ func StartPostgres(t *testing.T) (dsn string) {
 	}
 
 	initdb := command("initdb", "-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync")
-	if output, err := initdb.CombinedOutput(); err != nil {
+	output, err := initdb.CombinedOutput()
+	if err != nil {
 		t.Fatalf("initdb: %v\n%s", err, output)
 	}
 	addr := FreeAddr(t)
@@ -77,7 +78,7 @@ func StartPostgres(t *testing.T) (dsn string) {
 	return "postgres://postgres@" + addr + "/postgres?sslmode=disable"
 }
 
-// postgresProgram looks in Debian's folder, which is not on PATH, and else leaves it to PATH.
+// postgresProgram looks in Debian's folder, which is not on PATH, and otherwise on PATH.
 func postgresProgram(name string) string {
 	servers, _ := filepath.Glob("/usr/lib/postgresql/*/bin/postgres")
 	if len(servers) == 0 {
