@@ -241,3 +241,30 @@ func TestTheGlobalProvidersAreTheDefault(t *testing.T) {
 	}
 	tel.wantMetric(t, "qwetty.client.calls", map[string]float64{get + " qwetty.outcome=ok " + chat: 1})
 }
+
+// The events are those of a SendOnce whose POST is doubtful: it reads the chat
+// until the message shows.
+func TestRequestsKeepTheirOwnRouteWithinACall(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const send, read = "POST /chats/{id}/messages", "GET /chats/{id}/messages"
+		tel := newTelemetry()
+		hooks := tel.hooks()
+		ctx, done := hooks.OnCall(t.Context(), qwetty.Call{Route: send})
+		hooks.OnAttempt(ctx, qwetty.Attempt{Route: send, Number: 1, StatusCode: 504, Err: &qwetty.APIError{StatusCode: 504}})
+		for range 2 {
+			hooks.OnWait(ctx, qwetty.Wait{Route: send, Reason: qwetty.WaitSettle, Duration: 5 * time.Second})
+			time.Sleep(6 * time.Second)
+			hooks.OnAttempt(ctx, qwetty.Attempt{Route: read, Number: 1, StatusCode: 200, Duration: time.Second})
+		}
+		done(nil)
+
+		wantLines(t, tel.timeline(t), "0s-12s "+send, "0s-0s POST", "0s-5s wait settle", "5s-6s GET", "6s-11s wait settle", "11s-12s GET")
+		const post, messages = "http.request.method=POST", " url.template=/chats/{id}/messages"
+		tel.wantMetric(t, "qwetty.client.calls", map[string]float64{post + " qwetty.outcome=ok" + messages: 1})
+		tel.wantMetric(t, "qwetty.client.wait.duration", map[string]float64{post + " qwetty.wait.reason=settle" + messages: 10})
+		tel.wantMetric(t, "qwetty.client.requests", map[string]float64{
+			"error.type=504 " + post + " http.response.status_code=504" + messages: 1,
+			get + " http.response.status_code=200" + messages:                      2,
+		})
+	})
+}
