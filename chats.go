@@ -56,6 +56,11 @@ func (s *ChatService) Paginate(p ListParams, opts ...RequestOption) *Paginator[C
 	return newPaginator[Chat](s.client, listChats, p, opts)
 }
 
+// Changes reads the chats that were created or updated since an earlier [Feed].
+func (s *ChatService) Changes(p ChangesParams, opts ...RequestOption) *Feed[Chat] {
+	return changes[Chat](s.client, listChats, p, opts)
+}
+
 // Get returns one chat.
 //
 // GET /chats/{id} (inferred)

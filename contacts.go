@@ -50,6 +50,11 @@ func (s *ContactService) Paginate(p ListParams, opts ...RequestOption) *Paginato
 	return newPaginator[Contact](s.client, listContacts, p, opts)
 }
 
+// Changes reads the contacts that were created or updated since an earlier [Feed].
+func (s *ContactService) Changes(p ChangesParams, opts ...RequestOption) *Feed[Contact] {
+	return changes[Contact](s.client, listContacts, p, opts)
+}
+
 // Get returns one contact.
 //
 // GET /contacts/{id} (inferred)

@@ -192,6 +192,16 @@ func (s *MessageService) Paginate(chatID string, p MessageListParams, opts ...Re
 	return newPaginator[Message](s.client, listMessages.with(chatID), p.general(), opts)
 }
 
+// Changes reads the messages that are new since an earlier [Feed], in every chat.
+// Each batch is of one chat, and a chat's messages come oldest first. A chat that
+// was deleted meanwhile is passed over.
+//
+// It reads only the chats whose updatedAt has moved, and fails if it finds that a
+// message does not move it.
+func (s *MessageService) Changes(p ChangesParams, opts ...RequestOption) *Feed[Message] {
+	return messageChanges(s.client, p, opts)
+}
+
 // Send sends a message to a chat's customer. If the error matches
 // [ErrOutcomeUnknown], it may have been sent; after any other, it was not.
 //

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/qwetty-go/qwetty/internal/walk"
-	"github.com/qwetty-go/qwetty/internal/wire"
 )
 
 // A Paginator walks a list in batches. Every item that is in the list from the
@@ -120,21 +119,11 @@ func (p *Paginator[T]) step(ctx context.Context) ([]T, error) {
 	if err != nil {
 		return nil, err
 	}
-	fresh, err := p.walk.Got(walkPage(l, p.walk.Items(l.Entries)))
+	_, fresh, err := walk.Take(p.walk, l)
 	if err != nil {
 		return nil, fmt.Errorf("qwetty: %s: %w", p.route.name, err)
 	}
-	for i, at := range fresh {
-		l.Items[i] = l.Items[at]
-	}
-	return l.Items[:len(fresh)], nil
-}
-
-func walkPage[T any](l wire.List[T], items []walk.Item) walk.Page {
-	page := walk.Page{Items: items, Sent: l.Reply.SentAt, Date: l.Reply.Date()}
-	page.Total, page.HasTotal = l.Meta("total")
-	page.Pages, _ = l.Meta("totalPages")
-	return page
+	return walk.Values(fresh), nil
 }
 
 // isRefusedPage is true for the server's answers to a page past the end, or to an unknown order.

@@ -55,6 +55,11 @@ func (s *TemplateService) Paginate(p ListParams, opts ...RequestOption) *Paginat
 	return newPaginator[Template](s.client, listTemplates, p, opts)
 }
 
+// Changes reads the templates that were created or updated since an earlier [Feed].
+func (s *TemplateService) Changes(p ChangesParams, opts ...RequestOption) *Feed[Template] {
+	return changes[Template](s.client, listTemplates, p, opts)
+}
+
 // Get returns one template.
 //
 // GET /templates/{id} (inferred)

@@ -105,7 +105,7 @@ func (c checkpoint) pass(l *list) pass {
 	next := int(c.Next)
 	switch c.Pass {
 	case passNone:
-		return &sequential{size: l.Limit}
+		return firstPass(l)
 	case passDone:
 		return nil
 	case passRemainder:

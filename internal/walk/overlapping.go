@@ -78,7 +78,7 @@ func (o *overlapping) got(l *list, p Page) (pass, []Item, error) {
 func (o *overlapping) gotFirst(l *list, p Page) (pass, []Item, error) {
 	n := len(p.Items)
 	switch {
-	case p.isWholeList(), !p.HasTotal && n == 0:
+	case p.IsWholeList(), !p.HasTotal && n == 0:
 		return nil, p.Items, nil
 	case n == 0:
 		return o.reject(l, o.want(l), p)

@@ -57,11 +57,12 @@ type Page struct {
 	Pages    int // 0 if the server did not say
 	// Sent is when the request left, on our clock. Date is the reply's Date, if any.
 	Sent, Date time.Time
+	Took       time.Duration
 }
 
-// isWholeList reports whether page 1, asked for with MaxLimit, shows the whole
+// IsWholeList reports whether page 1, asked for with MaxLimit, shows the whole
 // list at one moment. A full page does not: the total may be capped.
-func (p Page) isWholeList() bool {
+func (p Page) IsWholeList() bool {
 	return p.HasTotal && len(p.Items) == p.Total && p.Total != MaxLimit
 }
 
@@ -94,9 +95,6 @@ func newHole(offset int) Item {
 	key := hash(hashSeed, "\x00"+strconv.Itoa(offset))
 	return Item{key: key, fingerprint: key, hole: true}
 }
-
-// IsHole reports whether the entry was a null.
-func (it Item) IsHole() bool { return it.hole }
 
 // Changed returns when the item was last written, or 0 if that is unknown.
 func (it Item) Changed() int64 { return max(it.Created, it.Updated) }

@@ -48,18 +48,53 @@ type reader struct {
 	movable bool
 }
 
-// Items reads the entries of the page that Want named.
-func (w *Walk) Items(entries []gjson.Result) []Item {
-	req := w.Want()
-	items := w.reader.read(entries, req)
-	if req.Order == ListOrder && len(items) > 0 {
-		w.list.inFixedOrder = !w.reader.movable
-	}
-	return items
+// An Entry is an item, and the value that was decoded from it.
+type Entry[T any] struct {
+	Item
+	Value *T
 }
 
-// ReadItems reads the entries of a page that is not part of a walk.
-func ReadItems(entries []gjson.Result, req Request) []Item { return new(reader).read(entries, req) }
+// Read returns the page that a reply holds, for a caller that is not a walk.
+func Read[T any](l wire.List[T], req Request) (Page, []Entry[T]) {
+	return pageOf(l, new(reader).read(l.Entries, req))
+}
+
+// Take hands the walk the reply for the page that Want named. It returns the
+// page, and the entries to deliver.
+func Take[T any](w *Walk, l wire.List[T]) (Page, []Entry[T], error) {
+	req := w.Want()
+	page, entries := pageOf(l, w.reader.read(l.Entries, req))
+	if req.Order == ListOrder && len(entries) > 0 {
+		w.list.inFixedOrder = !w.reader.movable
+	}
+	fresh, err := w.Got(page)
+	for i, at := range fresh {
+		entries[i] = entries[at]
+	}
+	return page, entries[:len(fresh)], err
+}
+
+// Values returns the values of the entries.
+func Values[T any](entries []Entry[T]) []T {
+	values := make([]T, len(entries))
+	for i, e := range entries {
+		values[i] = *e.Value
+	}
+	return values
+}
+
+func pageOf[T any](l wire.List[T], items []Item) (Page, []Entry[T]) {
+	page := Page{Items: items, Sent: l.Reply.SentAt, Date: l.Reply.Date(), Took: l.Reply.ReceivedAt.Sub(l.Reply.SentAt)}
+	page.Total, page.HasTotal = l.Meta("total")
+	page.Pages, _ = l.Meta("totalPages")
+	entries := make([]Entry[T], 0, len(l.Items))
+	for _, it := range items {
+		if !it.hole {
+			entries = append(entries, Entry[T]{Item: it, Value: &l.Items[len(entries)]})
+		}
+	}
+	return page, entries
+}
 
 func (r *reader) read(entries []gjson.Result, req Request) []Item {
 	page := make([]ItemKeys, len(entries))

@@ -90,7 +90,7 @@ func (r *relocate) giveUp(l *list) pass {
 	switch {
 	case !l.canSweep():
 		*l = *newList(l.Config)
-		return &sequential{size: l.Limit}
+		return firstPass(l)
 	case r.sequential != nil:
 		return leaveOrder(l, r.sequential.next, r.sequential.size)
 	default:

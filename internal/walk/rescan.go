@@ -35,7 +35,7 @@ func (r *rescan) got(l *list, p Page) (pass, []Item, error) {
 	n := len(p.Items)
 	isAnnounced := l.hidesRows && r.page <= p.Pages
 	switch {
-	case r.page == 1 && !isAnnounced && (n == 0 || p.isWholeList()):
+	case r.page == 1 && !isAnnounced && (n == 0 || p.IsWholeList()):
 		return l.finish(p.Items), p.Items, nil
 	case r.page == 1:
 		r.size, r.round = n, round{keys: map[uint64]struct{}{}}

@@ -71,7 +71,7 @@ func (s *sweep) got(l *list, p Page) (pass, []Item, error) {
 	}
 	req, n, ids := s.want(l), len(p.Items), idsOf(p.Items)
 	switch {
-	case req.Page == 1 && p.isWholeList():
+	case req.Page == 1 && p.IsWholeList():
 		return nil, p.Items, nil
 	case !s.add(p.Items), n > req.Limit, req.Page == 1 && len(ids) == 0, s.search.misses > maxMisses:
 		return withoutSweep(l)

@@ -17,7 +17,7 @@ func (v *verify) got(l *list, p Page) (pass, []Item, error) {
 	if !v.add(p.Items) {
 		return withoutSweep(l)
 	}
-	if v.NotByActivity {
+	if v.NotByActivity || len(p.Items) == 0 || p.Items[0].Updated <= v.Latest {
 		return nil, nil, nil
 	}
 	// Whatever has moved lies ahead of the first item that has not.

@@ -33,6 +33,8 @@ type Config struct {
 	// KeepOrder is how many items stay in the list's own order after a change,
 	// before the walk turns to the order of ids.
 	KeepOrder int
+	// StartByID skips the list's own order. A resumed walk then repeats nothing.
+	StartByID bool
 	// NoSweep says that the walk must not ask for another order.
 	NoSweep bool
 	// AppendOnly says that the list is newest first and its items never move. It is
@@ -59,7 +61,15 @@ type Walk struct {
 
 // New returns a walk that has read nothing.
 func New(cfg Config) *Walk {
-	return &Walk{list: newList(cfg), pass: &sequential{size: cfg.Limit}, reader: reader{sort: cfg.Sort}}
+	l := newList(cfg)
+	return &Walk{list: l, pass: firstPass(l), reader: reader{sort: cfg.Sort}}
+}
+
+func firstPass(l *list) pass {
+	if l.StartByID && l.canSweep() {
+		return newSweep()
+	}
+	return &sequential{size: l.Limit}
 }
 
 // Done reports whether the whole list has been delivered.
