@@ -31,7 +31,7 @@ func round[T any](t *testing.T, w *world, open opener[T], cursor string, stopEve
 		switch {
 		case err != nil && (!w.failures || !errors.Is(err, qwetty.ErrForbidden)):
 			t.Fatalf("%+v: %v", w.quirks, err)
-		case len(cursor) > 4096 || total > 0 && done > total || w.requests > began+100_000:
+		case len(cursor) > 4096 || total > 0 && done > total || w.requests > began+500+10*w.chats:
 			t.Fatalf("%+v: a cursor of %d bytes and progress %d of %d after %d requests", w.quirks, len(cursor), done, total, w.requests-began)
 		case !f.More():
 			return got, cursor

@@ -137,8 +137,13 @@ func (m *Messages[C, M]) findChats(ctx context.Context) error {
 
 func (m *Messages[C, M]) enqueue(chat walk.Item) {
 	hash := hashOf(chat.ID)
+	read := slices.IndexFunc(m.recent, func(prefix string) bool { return strings.HasPrefix(hash, prefix) })
 	switch {
-	case m.visited[chat.ID] || slices.ContainsFunc(m.recent, func(prefix string) bool { return strings.HasPrefix(hash, prefix) }):
+	case read >= 0:
+		// It must not be forgotten before its page is finished.
+		m.recent = append(slices.Delete(m.recent, read, read+1), hash)
+	case m.visited[chat.ID]:
+		m.remember(hash)
 	case m.Chat == number(hash):
 		m.pending = slices.Insert(m.pending, 0, chat)
 	default:
@@ -195,8 +200,12 @@ func (m *Messages[C, M]) finishChat() {
 	id := m.pending[0].ID
 	m.pending, m.reader, m.Chat, m.Place = m.pending[1:], nil, 0, climbPlace{}
 	m.visited[strings.Clone(id)] = true
-	m.recent = append(m.recent[max(len(m.recent)+1-maxRecent, 0):], hashOf(id))
+	m.remember(hashOf(id))
 	m.Visited++
+}
+
+func (m *Messages[C, M]) remember(hash string) {
+	m.recent = append(m.recent[max(len(m.recent)+1-maxRecent, 0):], hash)
 }
 
 // movesChat returns what these messages show of the assumption that a message

@@ -2,6 +2,7 @@ package walk
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"math"
@@ -72,6 +73,9 @@ func (w *Walk) Save(name string) []byte {
 	} else {
 		w.pass.save(&c)
 	}
+	if c.Pass == passNone && l.delivered > 0 && l.canSweep() { // rather than start over
+		c.Pass, c.PageSize = passRemainder, cmp.Or(c.PageSize, c.Cap)
+	}
 	c.List, c.Trail, c.Previous, c.IDLength = hash(hashSeed, name), uint8(len(c.trail)), uint8(len(c.previous)), uint16(len(c.lastID))
 	// Append fails only for types without a fixed size.
 	data, _ := binary.Append(nil, binary.BigEndian, c.header)
@@ -95,8 +99,9 @@ func (w *Walk) Load(name string, format int, data []byte) error {
 	if c.Pass != passNone {
 		l.delivered, l.total, l.size = int(c.Delivered), int(c.Total), int(c.Cap)
 		l.start, l.newest, l.created, l.updated = c.Start, c.Newest, c.Created, c.Updated
-		l.resumed, l.partial, l.given = true, true, newTrail(slices.Concat(c.trail, c.previous)).index
+		l.resumed, l.partial = true, true
 	}
+	l.given = newTrail(slices.Concat(c.trail, c.previous)).index
 	w.list, w.pass = l, c.pass(l)
 	return nil
 }
@@ -109,7 +114,7 @@ func (c checkpoint) pass(l *list) pass {
 	case passDone:
 		return nil
 	case passRemainder:
-		return &remainder{size: int(c.PageSize), next: next}
+		return &remainder{size: int(c.PageSize), next: next, given: c.trail}
 	case passSweep:
 		return &sweep{evidence: c.Evidence, last: c.lastID, offset: next, margin: minMargin}
 	case passVerify:

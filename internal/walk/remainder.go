@@ -6,7 +6,8 @@ import "slices"
 // list's own order. It may skip items: the sweep that follows finds them.
 type remainder struct {
 	size, next int
-	previous   uint64 // the digest of the last page
+	previous   uint64   // the digest of the last page
+	given      []uint64 // from the checkpoint that it began with
 }
 
 // leaveOrder returns the pass that follows when the list's own order cannot be
@@ -37,4 +38,5 @@ func (r *remainder) got(l *list, p Page) (pass, []Item, error) {
 
 func (r *remainder) save(c *checkpoint) {
 	c.Pass, c.Next, c.PageSize = passRemainder, int64(r.next), int64(r.size)
+	c.trail = r.given
 }

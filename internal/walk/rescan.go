@@ -17,6 +17,7 @@ type rescan struct {
 
 type round struct {
 	keys    map[uint64]struct{}
+	head    []uint64 // the first fingerprints
 	digest  uint64
 	read    int
 	onePage bool
@@ -80,6 +81,9 @@ func (r *round) add(items []Item, full int) {
 	r.read += len(items)
 	for _, it := range items {
 		r.keys[it.key] = struct{}{}
+		if len(r.head) < 2*MaxLimit {
+			r.head = append(r.head, it.fingerprint)
+		}
 	}
 }
 
@@ -93,4 +97,8 @@ func (r *rescan) settled(l *list) bool {
 	return r.round.digest == r.before.digest && len(r.round.keys) == r.round.read
 }
 
-func (*rescan) save(*checkpoint) {}
+// save cannot describe a round. It keeps the head from being delivered again, or
+// else a short list that is resumed after each batch would never get past page 1.
+func (r *rescan) save(c *checkpoint) {
+	c.trail, c.Next, c.PageSize = r.round.head, int64(r.round.read), int64(r.size)
+}
