@@ -19,6 +19,8 @@ type call struct {
 	clock clock.Call
 }
 
+var errPanicked = errors.New("qwetty: the call panicked")
+
 // run makes f a call: the hooks see it, and Shutdown waits for it.
 func (c *Client) run(ctx context.Context, route string, f func(context.Context, call) error) (err error) {
 	ctx, done := c.observer.beginCall(ctx, route)
@@ -30,6 +32,7 @@ func (c *Client) run(ctx context.Context, route string, f func(context.Context, 
 		return err
 	}
 	defer c.throttle.Exit(callClock)
+	err = errPanicked // unless f returns
 	defer func() { done(err) }()
 	return f(ctx, call{Client: c, clock: callClock})
 }
@@ -44,6 +47,8 @@ type handler struct {
 	beforeSend      func(context.Context) error
 	afterSend       func(context.Context, attempt)
 	earlierAttempts int
+	// timeAtStart is the time that the call had at first, if it has waited since.
+	timeAtStart time.Duration
 }
 
 // send is the one loop that every request goes through: get a slot, make an
@@ -51,6 +56,9 @@ type handler struct {
 // reply that there was, the number of attempts, and a *callError.
 func (c call) send(ctx context.Context, r *request, h handler) (*wire.Reply, int, error) {
 	turn := c.throttle.NewTurn(ctx, c.callerFor(ctx, r))
+	if h.timeAtStart > 0 {
+		turn.FollowsWait(h.timeAtStart)
+	}
 	var lastReply *wire.Reply
 	end := callError{route: r.route.name, attempts: h.earlierAttempts}
 	for {

@@ -121,12 +121,16 @@ type request struct {
 }
 
 func (c *Client) newRequest(rt route, params url.Values, body any, opts []RequestOption) (*request, error) {
-	if rt.err != nil {
-		return nil, rt.err
-	}
 	s, err := c.defaults.with(opts)
 	if err != nil {
 		return nil, err
+	}
+	return buildRequest(s, rt, params, body)
+}
+
+func buildRequest(s settings, rt route, params url.Values, body any) (_ *request, err error) {
+	if rt.err != nil {
+		return nil, rt.err
 	}
 	r := &request{settings: s, route: rt}
 	r.method, r.path, _ = strings.Cut(rt.name, " ")

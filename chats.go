@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"iter"
 	"time"
+
+	"github.com/qwetty-go/qwetty/internal/feed"
 )
 
 // A Chat is a conversation with a customer on one channel.
@@ -31,7 +33,10 @@ type Chat struct {
 type ChatType string
 
 // ChatService reads chats.
-type ChatService struct{ client *Client }
+type ChatService struct {
+	client *Client
+	phones *feed.Index[Chat]
+}
 
 var (
 	listChats = route{name: "GET /chats"}

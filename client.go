@@ -2,6 +2,7 @@ package qwetty
 
 import (
 	"context"
+	"crypto/rand"
 	"net/http"
 	"reflect"
 	"strings"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/qwetty-go/qwetty/internal/cache"
 	"github.com/qwetty-go/qwetty/internal/clock"
+	"github.com/qwetty-go/qwetty/internal/once"
 	"github.com/qwetty-go/qwetty/internal/throttle"
 	"github.com/qwetty-go/qwetty/internal/transport"
 )
@@ -32,6 +34,11 @@ type Client struct {
 	cache     *cache.Cache[policy] // nil without WithCache
 	observer  *observer
 	counters  *counters
+
+	// These are for SendOnce.
+	ledger    Ledger
+	process   string // names this client's clock in the ledger
+	chatQueue *once.Queue
 }
 
 // NewClient returns a client. The key comes from [WithAPIKey] or else
@@ -55,13 +62,16 @@ func NewClient(opts ...Option) (*Client, error) {
 		transport:      transport.New(cfg.httpClient, "qwetty-go/"+Version),
 		observer:       &observer{logger: cfg.logger, hooks: cfg.hooks},
 		counters:       &counters{},
+		ledger:         cfg.ledger,
+		process:        rand.Text(),
+		chatQueue:      &once.Queue{},
 	}
 	c.throttle = newThrottle(cfg, c.observer)
 	c.counters.budget.Store(cfg.budget)
 	if cfg.cacheTTL > 0 {
 		c.cache = cache.New[policy](cfg.cacheTTL)
 	}
-	c.Chats = &ChatService{client: c}
+	c.Chats = &ChatService{client: c, phones: newPhoneIndex()}
 	c.Contacts = &ContactService{client: c}
 	c.Messages = &MessageService{client: c}
 	c.Templates = &TemplateService{client: c}

@@ -1,6 +1,7 @@
 package qwetty
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -99,6 +100,9 @@ func (m Message) Direction() Direction {
 		return DirectionUnknown
 	}
 }
+
+// time returns when m entered its chat, or the zero time.
+func (m Message) time() time.Time { return cmp.Or(m.CreatedAt, m.SendAt, m.ReceivedAt) }
 
 // MessageListParams selects from a chat's messages, as [ListParams] does.
 type MessageListParams struct {
@@ -204,6 +208,7 @@ func (s *MessageService) Changes(p ChangesParams, opts ...RequestOption) *Feed[M
 
 // Send sends a message to a chat's customer. If the error matches
 // [ErrOutcomeUnknown], it may have been sent; after any other, it was not.
+// [MessageService.SendOnce] finds out which, and finishes the job.
 //
 // POST /chats/{id}/messages: https://docs.qwetty.com/api/messages
 func (s *MessageService) Send(ctx context.Context, chatID string, p MessageSendParams, opts ...RequestOption) (*Message, error) {

@@ -77,12 +77,17 @@ func WithoutRateLimit() Option {
 }
 
 // WithLimiter makes the client share a limit with the other clients of l.
+//
+// If l has a method Validate() error, [NewClient] fails with its error.
 func WithLimiter(l Limiter) Option {
 	return clientOption(func(c *config) error {
 		if l == nil {
 			return invalidf("WithLimiter: the limiter is nil")
 		}
 		c.limiter = l
+		if err := validate(l); err != nil {
+			return err
+		}
 		n, per := l.Rate()
 		return require(n > 0 && per > 0, "a rate limit needs a positive count and period")
 	})
@@ -90,11 +95,26 @@ func WithLimiter(l Limiter) Option {
 
 // WithLedger gives [MessageService.SendOnce] its memory. All processes that may
 // get the same job must share one.
+//
+// If l has a method Validate() error, [NewClient] fails with its error.
 func WithLedger(l Ledger) Option {
 	return clientOption(func(c *config) error {
 		c.ledger = l
-		return require(l != nil, "WithLedger: the ledger is nil")
+		if l == nil {
+			return invalidf("WithLedger: the ledger is nil")
+		}
+		return validate(l)
 	})
+}
+
+// validate lets a Limiter or a Ledger that can never work fail at startup.
+func validate[T any](backend T) error {
+	if v, ok := any(backend).(interface{ Validate() error }); ok {
+		if err := v.Validate(); err != nil {
+			return invalidf("%w", err)
+		}
+	}
+	return nil
 }
 
 // WithRequestBudget lets the client make n attempts in all, to spare the monthly

@@ -47,4 +47,4 @@
 package qwetty
 
 // Version is the version of this SDK. It is sent in the User-Agent header.
-const Version = "0.1.0"
+const Version = "0.2.0"

@@ -49,6 +49,9 @@ var (
 		return 'swapped'`)
 )
 
+// Validate lets [qwetty.NewClient] fail at startup.
+func (l *ledger) Validate() error { return checkClient(l.rdb) }
+
 func (l *ledger) Get(ctx context.Context, key string) ([]byte, error) {
 	record, err := runScript(ctx, l.rdb, ledgerGetScript, []string{l.prefix + key})
 	if err != nil || record == "" {

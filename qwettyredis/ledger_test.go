@@ -132,7 +132,9 @@ func TestTheLedgerAndTheLimiterRefuseARing(t *testing.T) {
 		_, getErr := l.Get(t.Context(), "key")
 		_, swapErr := l.Swap(t.Context(), "key", nil, []byte("a"), time.Hour)
 		_, takeErr := qwettyredis.NewLimiter(rdb, "shop", 60, time.Minute).Take(t.Context(), qwetty.SlotRequest{})
-		for _, err := range []error{getErr, swapErr, takeErr} {
+		_, withLedger := qwetty.NewClient(qwetty.WithAPIKey("key"), qwetty.WithLedger(l))
+		_, withLimiter := qwetty.NewClient(qwetty.WithAPIKey("key"), qwetty.WithLimiter(qwettyredis.NewLimiter(rdb, "shop", 60, time.Minute)))
+		for _, err := range []error{getErr, swapErr, takeErr, withLedger, withLimiter} {
 			if err == nil || !strings.Contains(err.Error(), want) {
 				t.Errorf("%T gave the error %v, want one with %q", rdb, err, want)
 			}

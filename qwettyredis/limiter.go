@@ -44,6 +44,9 @@ type job struct {
 	done   chan error
 }
 
+// Validate lets [qwetty.NewClient] fail at startup.
+func (l *limiter) Validate() error { return checkClient(l.state.rdb) }
+
 func (l *limiter) Rate() (int, time.Duration) { return l.state.rate.N, l.state.rate.Per }
 
 func (l *limiter) Take(ctx context.Context, r qwetty.SlotRequest) (qwetty.SlotGrant, error) {
@@ -79,7 +82,7 @@ func (l *limiter) Done(ctx context.Context, o qwetty.SlotOutcome) error {
 
 func (l *limiter) submit(c change) <-chan error {
 	j := &job{change: c, done: make(chan error, 1)}
-	if err := checkClient(l.state.rdb); err != nil {
+	if err := l.Validate(); err != nil {
 		j.done <- err
 		return j.done
 	}

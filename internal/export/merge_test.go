@@ -74,8 +74,10 @@ func TestMergeKeepsTheNewestVersionInItsPlace(t *testing.T) {
 // A random kill seldom lands between two steps of a merge, so these stop there.
 func TestACrashBetweenTheStepsOfAMerge(t *testing.T) {
 	for name, steps := range map[string]func(*testing.T, *folder){
-		"lines not yet saved": func(t *testing.T, f *folder) { must(t, writeAt(f.path(journalFile), f.Journal.Size, []byte(`{"id":"torn`))) },
-		"before the rename":   func(t *testing.T, f *folder) { must(t, f.prepareMerge()) },
+		"lines not yet saved": func(t *testing.T, f *folder) {
+			must(t, writeAt(f.path(journalFile), f.Journal.Size, []byte(`{"id":"torn`)))
+		},
+		"before the rename": func(t *testing.T, f *folder) { must(t, f.prepareMerge()) },
 		"after the rename": func(t *testing.T, f *folder) {
 			must(t, f.prepareMerge())
 			must(t, os.Rename(f.path(mergeFile), f.listPath(chats)))

@@ -9,6 +9,7 @@
 //   - order.go: the proof that the server sorts by updatedAt, which a climb needs.
 //   - messages.go: a round over the chats, and the new messages of each.
 //   - chat.go: one chat's messages, oldest first.
+//   - index.go: a lookup table that rounds keep up to date.
 //   - cursor.go: the stored format.
 package feed
 

@@ -131,10 +131,11 @@ func (l *limits) done(ctx context.Context, o Outcome) {
 // sharedTimeout gives the shared limiter half of the caller's time, so that a
 // call can still go out when it hangs.
 func sharedTimeout(ctx context.Context) time.Duration {
-	return max(timeLeft(ctx)/2, minSharedTimeout)
+	return max(TimeLeft(ctx)/2, minSharedTimeout)
 }
 
-func timeLeft(ctx context.Context) time.Duration {
+// TimeLeft returns the time until the deadline, or clock.Forever.
+func TimeLeft(ctx context.Context) time.Duration {
 	if deadline, ok := ctx.Deadline(); ok {
 		return time.Until(deadline)
 	}

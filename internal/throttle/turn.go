@@ -63,9 +63,14 @@ type Turn struct {
 func (t *Throttle) NewTurn(ctx context.Context, c Caller) *Turn {
 	turn := &Turn{Caller: c, throttle: t}
 	if c.Write {
-		turn.reserve = reserve(timeLeft(ctx))
+		turn.reserve = reserve(TimeLeft(ctx))
 	}
 	return turn
+}
+
+// FollowsWait is for the turn of a call that began earlier, with so much time.
+func (t *Turn) FollowsWait(timeAtStart time.Duration) {
+	t.hasWaited, t.reserve = true, reserve(timeAtStart)
 }
 
 // Acquire waits for a slot. Release must follow, unless it fails: with
@@ -136,7 +141,7 @@ func (t *Turn) planWait(ctx context.Context, now time.Time, g Grant) error {
 		reason = Paused
 	}
 	switch {
-	case g.Pause > t.MaxWait, g.Wait > 0 && g.Wait >= timeLeft(ctx):
+	case g.Pause > t.MaxWait, g.Wait > 0 && g.Wait >= TimeLeft(ctx):
 		return t.refusal(reason, g.Wait)
 	case t.Write && g.Wait >= t.timeToStart(ctx):
 		return t.refusal(TooLate, g.Wait)
@@ -184,7 +189,7 @@ func (t *Turn) park(ctx context.Context, sleep time.Duration) error {
 
 // timeToStart returns how long the call may still wait before it starts.
 func (t *Turn) timeToStart(ctx context.Context) time.Duration {
-	left := timeLeft(ctx)
+	left := TimeLeft(ctx)
 	if t.reserve <= 0 || left == clock.Forever {
 		return left
 	}

@@ -1,0 +1,148 @@
+package qwetty_test
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/qwetty-go/qwetty"
+	"github.com/qwetty-go/qwetty/mock"
+)
+
+func numberOf(i int) string { return fmt.Sprintf("62812%07d", i) }
+
+// withNumbers returns a quiet shop in which the older chats have been active.
+func withNumbers(t *testing.T, n int) (srv *mock.Server, ids []string) {
+	srv = mock.New(t)
+	for i := range n {
+		ids = append(ids, srv.AddChat(qwetty.Chat{PlatformID: numberOf(i)}).ID)
+	}
+	for _, id := range ids[n/2 : n/2+10] {
+		srv.Receive(id, "Hi")
+	}
+	srv.Advance(time.Hour)
+	return srv, ids
+}
+
+func TestFindByPhoneTakesNumbersAsPeopleWriteThem(t *testing.T) {
+	const found = `{"data":[
+		{"id":"longer","platformId":"62812345678901","updatedAt":1700000009},
+		{"id":"group","platformId":"6281234567890@g.us","updatedAt":1700000008},
+		{"id":"older","platformId":"6281234567890","updatedAt":1700000001},
+		{"id":"right","platformId":"6281234567890@c.us","updatedAt":1700000002}]}`
+	for _, number := range []string{
+		"6281234567890", "+62 812-3456-7890", " +62 (812) 3456.7890\n", "+62 (0)812 3456 7890",
+		"\u202a+62\u00a0812\u20113456\u20117890\u202c", "＋６２８１２３４５６７８９０", "+٦٢٨١٢٣٤٥٦٧٨٩٠",
+	} {
+		s := always(t, respond(200, found))
+		chat, err := s.Chats.FindByPhone(t.Context(), number)
+		if err != nil || chat.ID != "right" || len(s.requests) != 1 || s.requests[0].URL.Query().Get("search") != "6281234567890" {
+			t.Errorf("%q: got %+v and error %v, want the chat \"right\" from one search", number, chat, err)
+		}
+	}
+	for number, want := range map[string]string{
+		"0812-3456-7890": "country code", "0062 812 3456 7890": "country code", "": "7 to 15", "12345": "7 to 15",
+		"6281234567890123": "7 to 15", "6.28123E+12": "only digits", "+62 812 3456 7890 ext 2": "only digits", "62+8123456789": "only digits",
+	} {
+		s := always(t, respond(200, found))
+		_, err := s.Chats.FindByPhone(t.Context(), number)
+		if !errors.Is(err, qwetty.ErrValidation) || !strings.Contains(err.Error(), want) || len(s.requests) > 0 {
+			t.Errorf("%q: got %v, want ErrValidation with %q and no request", number, err, want)
+		}
+	}
+}
+
+func TestFindByPhoneWalksOnce(t *testing.T) {
+	srv, ids := withNumbers(t, 2000)
+	c, before := srv.Client(), 0
+	find := func(what string, i int, wantID string, maxRequests int) {
+		t.Helper()
+		chat, err := c.Chats.FindByPhone(t.Context(), numberOf(i))
+		if wantID == "" && !errors.Is(err, qwetty.ErrNotFound) || wantID != "" && (err != nil || chat.ID != wantID) {
+			t.Errorf("%s: got %+v and error %v, want the id %q", what, chat, err, wantID)
+		}
+		if n := len(srv.Requests()) - before; n > maxRequests {
+			t.Errorf("%s: %d requests, want at most %d", what, n, maxRequests)
+		}
+		before = len(srv.Requests())
+	}
+	find("a chat near the head", 1999, ids[1999], 2)
+	find("the last chat", 0, ids[0], 21)
+	find("a chat in the index", 500, ids[500], 1)
+	find("no such chat", 9000, "", 3)
+	find("no such chat, again", 9000, "", 2)
+	find("a new chat", 9000, srv.AddChat(qwetty.Chat{PlatformID: numberOf(9000)}).ID, 2)
+	srv.DeleteChat(ids[500])
+	find("a deleted chat", 500, "", 3)
+	srv.DeleteChat(ids[600])
+	find("a chat that was made again", 600, srv.AddChat(qwetty.Chat{PlatformID: numberOf(600)}).ID, 3)
+}
+
+func TestConcurrentCallsOfFindByPhoneShareTheWalk(t *testing.T) {
+	srv, ids := withNumbers(t, 2000)
+	c := srv.Client()
+	var wg sync.WaitGroup
+	for i := range 10 {
+		wg.Go(func() {
+			if chat, err := c.Chats.FindByPhone(t.Context(), numberOf(i)); err != nil || chat.ID != ids[i] {
+				t.Errorf("number %d: got %+v and error %v", i, chat, err)
+			}
+		})
+	}
+	wg.Wait()
+	if n := len(srv.Requests()); n > 10+21 {
+		t.Errorf("%d requests, want at most a search each and one walk", n)
+	}
+}
+
+func TestAFailedWalkIsNotAMissingChatAndKeepsItsProgress(t *testing.T) {
+	for _, status := range []int{http.StatusNotFound, http.StatusForbidden, http.StatusBadGateway} {
+		srv, ids := withNumbers(t, 1050)
+		c := srv.Client(oneAttempt)
+		srv.Fail(mock.ListChats, mock.Pass(), mock.Pass(), mock.Pass(), mock.Pass(), mock.Status(status))
+		if _, err := c.Chats.FindByPhone(t.Context(), numberOf(0)); err == nil || errors.Is(err, qwetty.ErrNotFound) {
+			t.Errorf("%d: got %v, want an error other than ErrNotFound", status, err)
+		}
+		chat, err := c.Chats.FindByPhone(t.Context(), numberOf(0))
+		if n := len(srv.Requests()); err != nil || chat.ID != ids[0] || n > 2+1+11 {
+			t.Errorf("%d: got %+v and error %v after %d requests, want the chat after at most 14", status, chat, err, n)
+		}
+	}
+}
+
+func TestReplyWindow(t *testing.T) {
+	for name, c := range map[string]struct {
+		wroteAgo          time.Duration // 0 if never
+		replies, requests int
+		isOpen            bool
+	}{
+		"never wrote":            {requests: 1},
+		"only we wrote":          {replies: 3, requests: 1},
+		"an hour ago":            {wroteAgo: time.Hour, replies: 3, requests: 1, isOpen: true},
+		"behind 150 replies":     {wroteAgo: 23 * time.Hour, replies: 150, requests: 2, isOpen: true},
+		"25 hours ago":           {wroteAgo: 25 * time.Hour, replies: 3, requests: 1},
+		"25 hours, in long chat": {wroteAgo: 25 * time.Hour, requests: 1},
+	} {
+		srv := mock.New(t)
+		chat := srv.AddChat(qwetty.Chat{}).ID
+		var want time.Time
+		for i := 0; c.wroteAgo > 0 && i < 250; i++ {
+			want = srv.Receive(chat, "Hi").CreatedAt.Add(24 * time.Hour)
+		}
+		srv.Advance(c.wroteAgo)
+		for range c.replies {
+			srv.AddMessage(qwetty.Message{ChatID: chat, SenderID: "agent", Text: "Hello"})
+		}
+		if !c.isOpen {
+			want = time.Time{}
+		}
+		got, err := srv.Client().Chats.ReplyWindow(t.Context(), chat)
+		if n := len(srv.Requests()); err != nil || !got.Equal(want) || n != c.requests {
+			t.Errorf("%s: got %v and error %v in %d requests, want %v in %d", name, got, err, n, want, c.requests)
+		}
+	}
+}

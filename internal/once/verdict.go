@@ -1,0 +1,133 @@
+package once
+
+import (
+	"slices"
+	"time"
+)
+
+const (
+	// slack is how far the clocks of two processes, or of two parts of the server, may differ.
+	slack = 5 * time.Second
+	// slowReply is the longest that a reply may take for its Date to place the window well.
+	slowReply = 5 * time.Second
+	// skewWithoutDate is how far our clock may be from that of a server that sends no Date.
+	skewWithoutDate = 15 * time.Minute
+
+	// An attempt in doubt gets a first look soon, for a lost reply. One that another
+	// process has in flight gets time to finish.
+	firstLook         = 500 * time.Millisecond
+	firstLookInFlight = 5 * time.Second
+	// FinalLook is the number of the look after the settle time. Two come before it.
+	FinalLook = 2
+)
+
+// SettledAt returns when a message of this attempt would surely show in the chat,
+// on the clock of the given process.
+func (a Attempt) SettledAt(process string) time.Time {
+	if process == a.Process {
+		return a.End.Add(a.Settle)
+	}
+	return a.End.Add(a.Settle + slack)
+}
+
+// NextLook returns the number of the next look at the chat, and when it is due.
+// Of several that are overdue, it returns the last.
+func (a Attempt) NextLook(process string, now time.Time) (number int, due time.Time) {
+	first := a.End.Add(min(firstLook, a.Settle/8))
+	if !a.Ended {
+		first = a.Start.Add(min(firstLookInFlight, a.End.Sub(a.Start)))
+	}
+	times := [...]time.Time{first, first.Add(a.Settle / 4), a.SettledAt(process)}
+	number = min(max(a.Looks, 0), FinalLook)
+	for number < FinalLook && !now.Before(times[number+1]) {
+		number++
+	}
+	return number, times[number]
+}
+
+// A Message is what a verdict needs of a message in the chat.
+type Message struct {
+	ID, Text            string
+	IsTemplate, Inbound bool
+	Time                time.Time // zero if it has none
+}
+
+// A Look is one reading of a chat.
+type Look struct {
+	ChatID string
+	// Messages are newest first.
+	Messages []Message
+	// SentAt and ReceivedAt are those of its first request, on our clock. Date is that reply's.
+	SentAt, ReceivedAt, Date time.Time
+}
+
+// A window is when the server may have stored an attempt's message, on its clock.
+type window struct{ from, to time.Time }
+
+func (w window) holds(t time.Time) bool { return !t.Before(w.from) && !t.After(w.to) }
+
+// windows returns where a match is surely ours, and where ours can be at all. The
+// two differ if the look says little about the server's clock.
+func (l Look) windows(a Attempt) (sure, possible window) {
+	within := func(leastSkew, mostSkew time.Duration) window {
+		return window{from: a.Start.Add(leastSkew - slack), to: a.End.Add(a.Settle + mostSkew + slack)}
+	}
+	if l.Date.IsZero() {
+		return within(0, 0), within(-skewWithoutDate, skewWithoutDate)
+	}
+	// Date has whole seconds, and was written at some moment of the exchange.
+	least, most := l.Date.Sub(l.ReceivedAt), l.Date.Add(time.Second).Sub(l.SentAt)
+	const span = slowReply + time.Second
+	return within(max(least, most-span), min(most, least+span)), within(least, most)
+}
+
+// unknownMessages returns the messages that are neither known nor older than a known one.
+func (l Look) unknownMessages(known []string) []Message {
+	isKnown := func(m Message) bool { return slices.Contains(known, m.ID) }
+	newest := slices.IndexFunc(l.Messages, isKnown)
+	var messages []Message
+	for i, m := range l.Messages {
+		isOlder := newest >= 0 && i > newest && (m.Time.IsZero() || m.Time.Before(l.Messages[newest].Time))
+		if !isKnown(m) && !isOlder {
+			messages = append(messages, m)
+		}
+	}
+	return messages
+}
+
+// IsEnough reports whether older messages cannot change the verdict.
+func (l Look) IsEnough(c Chat) bool {
+	if len(l.Messages) == 0 {
+		return false
+	}
+	_, possible := l.windows(c.Attempt)
+	first, last := l.Messages[0], l.Messages[len(l.Messages)-1]
+	isNewestFirst := !first.Time.Before(last.Time)
+	return last.Time.IsZero() || isNewestFirst && last.Time.Before(possible.from)
+}
+
+// Judge returns what a look shows of the chat's open attempt. The state is Open if
+// it shows nothing yet. If it is Sent, the id is the message's.
+func Judge(c Chat, l Look, process string) (_ State, messageID string) {
+	a := c.Attempt
+	sure, possible := l.windows(a)
+	mayBeOurs := false
+	for _, m := range slices.Backward(l.unknownMessages(c.Known)) {
+		matches := a.Content.matches(l.ChatID, m)
+		if matches && !m.Inbound && sure.holds(m.Time) {
+			return Sent, m.ID
+		}
+		// The server may have altered our text, or given it a wrong time or direction.
+		mayBeOurs = mayBeOurs || matches || !m.Inbound && (m.Time.IsZero() || possible.holds(m.Time))
+	}
+	switch {
+	case l.SentAt.Before(a.SettledAt(process)):
+		return Open, "" // it can still land
+	case !mayBeOurs:
+		return NotSent, ""
+	case l.ReceivedAt.Sub(l.SentAt) > slowReply:
+		return Open, "" // a quicker reply may show that it is ours, or that it is too old
+	default:
+		return Unknown, ""
+	}
+}
