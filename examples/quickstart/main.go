@@ -46,7 +46,8 @@ func run(ctx context.Context, out io.Writer) error {
 	fmt.Fprintln(out, "No QWETTY_API_KEY: using the bundled mock with a sample shop. Its waits take no real time.")
 	srv := mock.Start(mock.WithSampleData())
 	defer srv.Close()
-	c := srv.Client(showWaits)
+	// A real service keeps the ledger in a database: see qwettysql and qwettyredis.
+	c := srv.Client(showWaits, qwetty.WithLedger(qwetty.NewMemoryLedger()))
 
 	// Page 2 meets a 503 and page 3 a 429. The walk gets through both.
 	srv.Fail(mock.ListChats, mock.Pass(), mock.Status(503), mock.Pass(), mock.RateLimited(42*time.Second))
@@ -55,12 +56,13 @@ func run(ctx context.Context, out io.Writer) error {
 		return err
 	}
 
-	fmt.Fprintln(out, "\nSending a message")
-	msg, err := c.Messages.Send(ctx, chats[0].ID, qwetty.MessageSendParams{Content: "Your order has shipped."})
+	fmt.Fprintln(out, "\nSending a message that meets two 503s")
+	srv.Fail(mock.SendMessage, mock.Status(503), mock.Status(503))
+	msg, err := c.Messages.SendOnce(ctx, "order-1001-shipped", chats[0].ID, qwetty.MessageSendParams{Content: "Your order has shipped."})
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(out, "  to %s: %q is %s\n", chats[0].Name, msg.Text, msg.Status)
+	fmt.Fprintf(out, "  to %s: %q is %s\n  messages that arrived: %d\n", chats[0].Name, msg.Text, msg.Status, len(srv.Sent()))
 
 	fmt.Fprintln(out, "\nRunning out of the monthly quota")
 	srv.SetQuota(0)
