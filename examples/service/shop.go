@@ -2,112 +2,142 @@ package main
 
 import (
 	"context"
+	"database/sql"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
-	"slices"
 	"time"
 
 	"github.com/qwetty-go/qwetty"
+	"github.com/qwetty-go/qwetty/qwettysql"
 	"github.com/qwetty-go/qwetty/webhook"
 )
 
 const (
 	orderTemplate = "order_update"
 	answer        = "Thank you for your message. We will reply shortly."
-	// freeTextWindow is the channels' 24 hours, less time to wait for a slot.
-	freeTextWindow = 23 * time.Hour
 )
 
-// A shop decides what to tell customers. Its outbox does the sending.
+// A shop decides what to tell customers, and sends it from a queue.
 type shop struct {
 	client     *qwetty.Client
-	log        *slog.Logger
 	templateID string
-	outbox     *outbox
+	queue      *queue
 	webhook    *webhook.Handler
+	log        *slog.Logger
 }
 
-func newShop(ctx context.Context, client *qwetty.Client, secret string, log *slog.Logger) (*shop, error) {
+type order struct{ ID, Phone, Status string }
+
+// A job is one message that a customer should get once.
+type job struct {
+	Key, ChatID string
+	Instagram   bool
+	Order       *order // nil for an answer
+}
+
+func newShop(ctx context.Context, db *sql.DB, secret string, log *slog.Logger, opts ...qwetty.Option) (*shop, error) {
 	h, err := webhook.NewHandler(secret, webhook.WithLogger(log))
 	if err != nil {
 		return nil, fmt.Errorf("QWETTY_WEBHOOK_SECRET: %w", err)
 	}
-	templateID, err := findTemplate(ctx, client, orderTemplate)
+	ledger, err := qwettysql.NewLedger(ctx, db, "qwetty_ledger")
 	if err != nil {
 		return nil, err
 	}
-	s := &shop{client: client, log: log, templateID: templateID, outbox: newOutbox(client, log), webhook: h}
+	client, err := qwetty.NewClient(append(opts, qwetty.WithLedger(ledger), qwetty.WithLogger(log))...)
+	if err != nil {
+		return nil, err
+	}
+	s := &shop{client: client, webhook: h, log: log}
 	h.OnMessage(s.onMessage)
-	return s, nil
-}
-
-func findTemplate(ctx context.Context, client *qwetty.Client, name string) (id string, err error) {
-	for t, err := range client.Templates.All(ctx, qwetty.ListParams{Search: name}) {
-		if err != nil || t.Name == name {
-			return t.ID, err
+	for t, err := range client.Templates.All(ctx, qwetty.ListParams{Search: orderTemplate}) {
+		if err != nil {
+			return nil, err
+		}
+		if t.Name == orderTemplate {
+			s.templateID = t.ID
+			s.queue, err = startQueue(db, log, s.send)
+			return s, err
 		}
 	}
-	return "", fmt.Errorf("there is no template named %s", name)
+	return nil, errors.New("there is no template named " + orderTemplate)
 }
 
-// onMessage only queues the answer: a send may wait longer than a callback can.
-func (s *shop) onMessage(_ context.Context, e webhook.MessageEvent) error {
+// onMessage only queues the answer: SendOnce may wait longer than a callback can.
+func (s *shop) onMessage(ctx context.Context, e webhook.MessageEvent) error {
 	switch e.Message.Direction() {
-	case qwetty.DirectionOutbound:
-		return nil // or the shop would answer itself
+	case qwetty.DirectionInbound:
+		return s.queue.add(ctx, job{Key: "answer " + e.Message.ID, ChatID: e.Message.ChatID})
 	case qwetty.DirectionUnknown:
 		s.log.Warn("not answering a message that may be our own", "message", e.Message.ID)
-		return nil
 	}
-	return s.outbox.add(job{
-		key:    "answer " + e.Message.ID,
-		chatID: e.Message.ChatID,
-		compose: func(context.Context) (qwetty.MessageSendParams, error) {
-			return qwetty.MessageSendParams{Content: answer}, nil
-		},
-	})
+	return nil
 }
 
-type order struct {
-	ID     string `json:"id"`
-	ChatID string `json:"chatId"`
-	Status string `json:"status"`
-}
-
-// serveOrder stands for a job queue, and like one it may be given an order twice.
+// serveOrder answers 202 once the job is stored. An order may be posted twice.
 func (s *shop) serveOrder(w http.ResponseWriter, r *http.Request) {
 	var o order
 	err := json.NewDecoder(http.MaxBytesReader(w, r.Body, 4096)).Decode(&o)
-	if err != nil || o.ID == "" || o.ChatID == "" || o.Status == "" {
-		http.Error(w, errors.Join(errors.New("want JSON with the strings id, chatId and status"), err).Error(), http.StatusBadRequest)
+	if err != nil || o.ID == "" || o.Phone == "" || o.Status == "" {
+		http.Error(w, "want up to 4 KiB of JSON with the strings id, phone and status", http.StatusBadRequest)
 		return
 	}
-	err = s.outbox.add(job{
-		key:     fmt.Sprintf("order %q %q", o.ID, o.Status),
-		chatID:  o.ChatID,
-		compose: func(ctx context.Context) (qwetty.MessageSendParams, error) { return s.orderMessage(ctx, o) },
-	})
-	if err != nil {
+	chat, err := s.client.Chats.FindByPhone(r.Context(), o.Phone)
+	if err == nil {
+		instagram := chat.Channel != nil && chat.Channel.Type == qwetty.ChannelInstagram
+		key := fmt.Sprintf("order %q %q", o.ID, o.Status)
+		err = s.queue.add(r.Context(), job{Key: key, ChatID: chat.ID, Instagram: instagram, Order: &o})
+	}
+	switch {
+	case err == nil:
+		w.WriteHeader(http.StatusAccepted)
+	case errors.Is(err, qwetty.ErrValidation), errors.Is(err, qwetty.ErrNotFound):
+		http.Error(w, err.Error(), http.StatusUnprocessableEntity)
+	default:
 		http.Error(w, err.Error(), http.StatusServiceUnavailable)
-		return
 	}
-	w.WriteHeader(http.StatusAccepted)
 }
 
-// orderMessage looks at the chat before it picks free text. Trying and falling
-// back would not do: Qwetty might accept a late text, and fail it afterwards.
-func (s *shop) orderMessage(ctx context.Context, o order) (qwetty.MessageSendParams, error) {
-	latest, err := s.client.Messages.List(ctx, o.ChatID, qwetty.MessageListParams{Limit: 100})
+// send is safe to repeat, also after a crash.
+func (s *shop) send(ctx context.Context, j job) error {
+	params, err := s.compose(ctx, j)
 	if err != nil {
-		return qwetty.MessageSendParams{}, err
+		return err
 	}
-	if slices.ContainsFunc(latest.Items, func(m qwetty.Message) bool {
-		return m.Direction() == qwetty.DirectionInbound && time.Since(m.ReceivedAt) < freeTextWindow
-	}) {
+	_, err = s.client.Messages.SendOnce(ctx, j.Key, j.ChatID, params)
+	if errors.Is(err, qwetty.ErrKeyUsed) {
+		return nil // an earlier try sent it as a text, and this one chose the template, or the reverse
+	}
+	return err
+}
+
+// compose checks the 24 hours first, as Qwetty might accept a late text and fail it afterwards.
+func (s *shop) compose(ctx context.Context, j job) (qwetty.MessageSendParams, error) {
+	o := j.Order
+	if o == nil {
+		return qwetty.MessageSendParams{Content: answer}, nil
+	}
+	closes, err := s.client.Chats.ReplyWindow(ctx, j.ChatID)
+	switch {
+	case err != nil:
+		return qwetty.MessageSendParams{}, err
+	case j.Instagram && closes.IsZero():
+		return qwetty.MessageSendParams{}, errors.New("the 24 hours have passed, and Instagram has no templates")
+	case j.Instagram || time.Until(closes) > time.Hour: // the send may have to wait
 		return qwetty.MessageSendParams{Content: fmt.Sprintf("Your order %s is %s.", o.ID, o.Status)}, nil
 	}
 	return qwetty.MessageSendParams{TemplateID: s.templateID, Variables: map[string]string{"order": o.ID, "status": o.Status}}, nil
+}
+
+// shutdown lets the sends in flight finish. The other jobs wait for the next start.
+func (s *shop) shutdown(ctx context.Context) error {
+	s.queue.stop()
+	if err := s.client.Shutdown(ctx); err != nil {
+		return err
+	}
+	s.queue.workers.Wait()
+	return nil
 }
