@@ -1,0 +1,106 @@
+package main
+
+import (
+	"bytes"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+type recipient struct {
+	line      int
+	phone     string
+	variables map[string]string
+}
+
+var (
+	placeholder = regexp.MustCompile(`{{\s*(.+?)\s*}}`)
+	lineEnds    = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+	// A tool that takes a phone number for an amount writes it as 6281234567890.0.
+	wholeNumber = regexp.MustCompile(`^(\d{7,})\.0$`)
+)
+
+// parseRecipients reads the phone column, and those that the template names. It
+// reads the whole file first, so that a broken one sends nothing.
+func parseRecipients(file []byte, template string) ([]recipient, error) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), file)
+	if err != nil || !utf8.Valid(text) || bytes.Contains(text, []byte{0}) {
+		return nil, errors.New(`it is not UTF-8 text; save it as "CSV UTF-8"`)
+	}
+	rows, header, err := findHeader(lineEnds.Replace(string(text)))
+	if err != nil {
+		return nil, err
+	}
+	columns := map[string]int{}
+	for _, match := range placeholder.FindAllStringSubmatch(template, -1) {
+		name := match[1]
+		columns[name] = slices.Index(header, strings.ToLower(name))
+		if columns[name] < 0 {
+			return nil, fmt.Errorf("the template needs a column named %q", name)
+		}
+	}
+
+	var recipients []recipient
+	for {
+		row, err := readRow(rows)
+		if errors.Is(err, io.EOF) {
+			return recipients, nil
+		}
+		if err != nil {
+			return nil, err
+		}
+		line, _ := rows.FieldPos(0)
+		if len(row) != len(header) {
+			return nil, fmt.Errorf("line %d has %d columns, and the header has %d", line, len(row), len(header))
+		}
+		phone := wholeNumber.ReplaceAllString(row[slices.Index(header, "phone")], "$1")
+		r := recipient{line: line, phone: phone, variables: map[string]string{}}
+		for name, i := range columns {
+			if row[i] == "" {
+				return nil, fmt.Errorf("line %d has no value for %q", line, name)
+			}
+			r.variables[name] = row[i]
+		}
+		recipients = append(recipients, r)
+	}
+}
+
+// findHeader tries the separators that spreadsheets use. The names are in lower case.
+func findHeader(text string) (*csv.Reader, []string, error) {
+	for _, separator := range ",;\t" {
+		rows := csv.NewReader(strings.NewReader(text))
+		rows.Comma, rows.FieldsPerRecord, rows.TrimLeadingSpace = separator, -1, separator != '\t'
+		header, _ := readRow(rows) // a wrong separator can fail on quotes
+		for i, name := range header {
+			header[i] = strings.ToLower(name)
+			if name != "" && slices.Contains(header[:i], header[i]) {
+				return nil, nil, fmt.Errorf("two columns are named %q", name)
+			}
+		}
+		if slices.Contains(header, "phone") {
+			return rows, header, nil
+		}
+	}
+	return nil, nil, errors.New(`the first line must be a header with a column named "phone", separated by commas, semicolons or tabs`)
+}
+
+// readRow skips empty rows. It makes each value one line with single spaces, as WhatsApp requires.
+func readRow(rows *csv.Reader) ([]string, error) {
+	for {
+		row, err := rows.Read()
+		for i, value := range row {
+			row[i] = strings.Join(strings.Fields(value), " ")
+		}
+		if err != nil || strings.Join(row, "") != "" {
+			return row, err
+		}
+	}
+}
