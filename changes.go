@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/qwetty-go/qwetty/internal/feed"
@@ -130,8 +131,15 @@ func sourceFor[T any](c *Client, rt route, opts []RequestOption) feed.Source[T] 
 			return fetchList[T](ctx, c, rt, params.forPage(want.Request), opts)
 		},
 		IsRefused: isRefusedPage,
-		IsGone:    func(err error) bool { return errors.Is(err, ErrNotFound) },
+		IsInvalid: func(err error) bool { return isRefusedPage(err) && !errors.Is(err, ErrNotFound) },
+		IsGone:    isChatGone,
 	}
+}
+
+// isChatGone is true for Qwetty's own answer. Any other 404 may be a proxy's.
+func isChatGone(err error) bool {
+	var api *APIError
+	return errors.As(err, &api) && api.Is(ErrNotFound) && strings.Contains(strings.ToLower(api.Message), "chat not found")
 }
 
 // onRoute names the route in an error of a walk or a feed. A call's own error does that already.

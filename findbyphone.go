@@ -36,15 +36,21 @@ func (s *ChatService) FindByPhone(ctx context.Context, phoneNumber string, opts 
 	}
 	chat, err := s.phones.Find(ctx, number, roundsBefore, sourceFor[Chat](s.client, listChats, opts))
 	switch {
-	case errors.Is(err, ErrNotFound): // which must not read as "this customer has no chat"
-		return nil, fmt.Errorf("qwetty: FindByPhone could not list the chats: %s", err.Error())
 	case err != nil:
-		return nil, onRoute(listChats.name, err)
+		return nil, lookupFailed(err)
 	case chat == nil:
 		return nil, fmt.Errorf("qwetty: FindByPhone: %w: no chat has this phone number", ErrNotFound)
 	default:
 		return chat.clone(), nil
 	}
+}
+
+// lookupFailed keeps a 404 on the way from reading as "this customer has no chat".
+func lookupFailed(err error) error {
+	if errors.Is(err, ErrNotFound) {
+		return fmt.Errorf("qwetty: FindByPhone could not read the chats: %s", err.Error())
+	}
+	return onRoute(listChats.name, err)
 }
 
 // findInIndex asks the server whether the chat still exists: a feed reports no deletions.
@@ -54,8 +60,8 @@ func (s *ChatService) findInIndex(ctx context.Context, number string, opts []Req
 		if err == nil || errors.Is(err, ErrForbidden) { // a key may list chats without reading them
 			return chat.clone(), nil
 		}
-		if !errors.Is(err, ErrNotFound) {
-			return nil, err
+		if !isChatGone(err) {
+			return nil, lookupFailed(err)
 		}
 		s.phones.Remove(chat.ID)
 	}

@@ -35,7 +35,7 @@ func TestFindByPhoneTakesNumbersAsPeopleWriteThem(t *testing.T) {
 		{"id":"older","platformId":"6281234567890","updatedAt":1700000001},
 		{"id":"right","platformId":"6281234567890@c.us","updatedAt":1700000002}]}`
 	for _, number := range []string{
-		"6281234567890", "+62 812-3456-7890", " +62 (812) 3456.7890\n", "+62 (0)812 3456 7890",
+		"6281234567890", "6281234567890.0", "+62 812-3456-7890", " +62 (812) 3456.7890\n", "+62 (0)812 3456 7890",
 		"\u202a+62\u00a0812\u20113456\u20117890\u202c", "＋６２８１２３４５６７８９０", "+٦٢٨١٢٣٤٥٦٧٨٩٠",
 	} {
 		s := always(t, respond(200, found))
@@ -76,6 +76,11 @@ func TestFindByPhoneWalksOnce(t *testing.T) {
 	find("no such chat", 9000, "", 3)
 	find("no such chat, again", 9000, "", 2)
 	find("a new chat", 9000, srv.AddChat(qwetty.Chat{PlatformID: numberOf(9000)}).ID, 2)
+	srv.Fail(mock.ListMessages, mock.Status(http.StatusNotFound))
+	if _, err := c.Chats.FindByPhone(t.Context(), numberOf(500)); err == nil || errors.Is(err, qwetty.ErrNotFound) {
+		t.Errorf("a proxy's 404: got %v, want an error other than ErrNotFound", err)
+	}
+	find("a chat in the index, after a proxy's 404", 500, ids[500], 2)
 	srv.DeleteChat(ids[500])
 	find("a deleted chat", 500, "", 3)
 	srv.DeleteChat(ids[600])

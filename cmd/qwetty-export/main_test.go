@@ -152,7 +152,7 @@ func TestADeletedChatAndAClosedListDoNotStopTheRest(t *testing.T) {
 func TestAChatThatCannotBeReadIsNamedAndCanBeSkipped(t *testing.T) {
 	s := newShop(t, 1, []int{2, 3, 4})
 	s.Handle("GET /chats/"+s.chats[1]+"/messages", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		w.WriteHeader(http.StatusForbidden)
+		w.WriteHeader(http.StatusNotFound) // a proxy's, which does not say that the chat is gone
 	}))
 	for _, skip := range []string{"", s.chats[0]} {
 		_, err := s.export(t, "-skip", skip)
@@ -164,9 +164,9 @@ func TestAChatThatCannotBeReadIsNamedAndCanBeSkipped(t *testing.T) {
 
 func TestAChatThatFailsOnceLosesNothing(t *testing.T) {
 	s := newShop(t, 1, []int{2, 3, 4})
-	s.Fail(mock.ListMessages, mock.Pass(), mock.Status(403))
+	s.Fail(mock.ListMessages, mock.Pass(), mock.Status(404))
 	_, err := s.export(t)
-	wantError(t, err, "403")
+	wantError(t, err, "404")
 	s.mustExport(t)
 	s.wantCurrent(t)
 }

@@ -37,8 +37,9 @@ type Request struct {
 // A Source fetches pages of one list.
 type Source[T any] struct {
 	Fetch func(context.Context, Request) (wire.List[T], error)
-	// IsRefused is true for a 400, a 404 or a 422, and IsGone for a 404.
-	IsRefused, IsGone func(error) bool
+	// IsRefused is true for a 400, a 404 or a 422, IsInvalid for a 400 or a 422, and
+	// IsGone for the answer that a chat does not exist.
+	IsRefused, IsInvalid, IsGone func(error) bool
 }
 
 // Start says where a feed begins.

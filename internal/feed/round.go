@@ -138,7 +138,7 @@ func (r *Round[T]) step(ctx context.Context) (entries []walk.Entry[T], err error
 	} else {
 		entries, err = r.walkStep(ctx)
 	}
-	if asksForOrder && r.source.IsRefused(err) && !r.source.IsGone(err) {
+	if asksForOrder && r.source.IsInvalid(err) {
 		r.SortRefused = true
 		r.distrustOrder()
 		return nil, nil

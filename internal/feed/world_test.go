@@ -49,7 +49,7 @@ type world struct {
 	late     []lateWrite
 	ids      int
 	requests int
-	broken   string // a chat whose messages give a 403
+	broken   string // a chat whose messages give a proxy's 404
 }
 
 type lateWrite struct {
@@ -135,6 +135,10 @@ func (w *world) ServeHTTP(out http.ResponseWriter, r *http.Request) {
 		status = http.StatusForbidden
 	}
 	out.WriteHeader(status)
+	if status == http.StatusNotFound && w.broken == "" {
+		fmt.Fprint(out, `{"success":false,"message":"Chat not found"}`)
+		return
+	}
 	page, _ := strconv.Atoi(query.Get("page"))
 	limit, _ := strconv.Atoi(query.Get("limit"))
 	limit = min(limit, w.cap)
@@ -153,11 +157,8 @@ func (w *world) list(path string, query url.Values) ([]*row, int) {
 	rows, field := w.rows, query.Get("sort")
 	if id, ok := strings.CutSuffix(strings.TrimPrefix(path, "/chats/"), "/messages"); ok {
 		i := slices.IndexFunc(w.rows, func(chat *row) bool { return chat.id == id })
-		switch {
-		case i < 0:
+		if i < 0 || id == w.broken {
 			return nil, http.StatusNotFound
-		case id == w.broken:
-			return nil, http.StatusForbidden
 		}
 		rows = w.rows[i].messages
 	}

@@ -3,6 +3,7 @@ package phone
 
 import (
 	"errors"
+	"regexp"
 	"strings"
 	"unicode"
 )
@@ -10,9 +11,13 @@ import (
 // E.164 allows up to 15 digits. The shortest numbers in use have 7.
 const minDigits, maxDigits = 7, 15
 
+// savedAsDecimal is what a spreadsheet makes of a number.
+var savedAsDecimal = regexp.MustCompile(`^\s*(\d{7,})\.00?\s*$`)
+
 // Parse returns the digits of a number that has its country code. Its errors
 // never quote the number.
 func Parse(text string) (string, error) {
+	text = savedAsDecimal.ReplaceAllString(text, "$1")
 	text = strings.Replace(text, "(0)", "", 1) // as in +44 (0)20…, where the 0 is for callers in that country
 	var digits []byte
 	hasPlus := false

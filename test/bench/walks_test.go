@@ -126,7 +126,8 @@ func walkLongList(b *testing.B, n int, withTotal bool) (nanoseconds, held float6
 	c := newSDK(b, "https://qwetty.invalid", qwetty.WithHTTPClient(longList(n, withTotal)))
 	before, count, start := liveBytes(), 0, time.Now()
 	err := walk(b.Context(), c, func(string) {
-		if count++; count > n/2 && count%(n/20) == 0 {
+		count++
+		if count > n/2 && count%(n/20) == 0 {
 			paused := time.Now()
 			held = max(held, (liveBytes()-before)/float64(count))
 			start = start.Add(time.Since(paused))
@@ -139,11 +140,11 @@ func walkLongList(b *testing.B, n int, withTotal bool) (nanoseconds, held float6
 }
 
 func BenchmarkLongWalk(b *testing.B) {
-	for _, pass := range []string{"quick", "careful"} {
+	for _, pass := range []string{"sequential", "overlapping"} {
 		b.Run(pass, func(b *testing.B) {
 			for b.Loop() {
-				smallTime, smallHeld := walkLongList(b, 100_000, pass == "quick")
-				largeTime, largeHeld := walkLongList(b, 1_000_000, pass == "quick")
+				smallTime, smallHeld := walkLongList(b, 100_000, pass == "sequential")
+				largeTime, largeHeld := walkLongList(b, 1_000_000, pass == "sequential")
 				b.ReportMetric(largeTime/smallTime, "time/item@1M÷100k")
 				b.ReportMetric(smallHeld, "B/item@100k")
 				b.ReportMetric(largeHeld, "B/item@1M")
