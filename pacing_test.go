@@ -107,11 +107,18 @@ func TestEachLowerLaneGetsOneSlotInSix(t *testing.T) {
 }
 
 func TestTheLimiterCausesNoUnknownOutcome(t *testing.T) {
-	for _, perMinute := range []float64{55, 70} {
-		bubble(t, fmt.Sprint(perMinute, " a minute"), func(t *testing.T) {
+	for name, c := range map[string]struct {
+		gap     func() time.Duration
+		minSent int
+	}{
+		"55 a minute at random": {atRandom(55), 3100},
+		"70 a minute at random": {atRandom(70), 3400}, // a slot stays empty if nobody comes in time
+		"70 a minute evenly":    {func() time.Duration { return time.Minute / 70 }, 3600 * 97 / 100},
+	} {
+		bubble(t, name, func(t *testing.T) {
 			l := newLoad(t, mock.WithWindow(mock.SlidingWindow))
 			l.end = time.Now().Add(time.Hour)
-			calls := len(l.arrive(atRandom(perMinute), func() error {
+			calls := len(l.arrive(c.gap, func() error {
 				_, err := l.client.Messages.Send(within(t, 4*time.Second), l.chatID, hello)
 				if err != nil && !qwetty.IsRetryable(err) {
 					t.Errorf("a refusal is not retryable: %v", err)
@@ -119,8 +126,8 @@ func TestTheLimiterCausesNoUnknownOutcome(t *testing.T) {
 				return err
 			}))
 			t.Logf("%d of %d sent, %d unknown, %.1f%% of the limit", len(l.Sent()), calls, l.unknown.Load(), 100*l.share())
-			if l.unknown.Load() > 0 || testkit.Count(l.Server, 429) > 0 || len(l.Sent()) < 50*60 {
-				t.Errorf("%d unknown, %d 429s and %d sent; want none, none and 3000", l.unknown.Load(), testkit.Count(l.Server, 429), len(l.Sent()))
+			if l.unknown.Load() > 0 || testkit.Count(l.Server, 429) > 0 || len(l.Sent()) < c.minSent {
+				t.Errorf("%d unknown, %d 429s and %d sent; want none, none and %d", l.unknown.Load(), testkit.Count(l.Server, 429), len(l.Sent()), c.minSent)
 			}
 		})
 	}

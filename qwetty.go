@@ -11,33 +11,41 @@
 // no typed method. Package mock is a fake server for tests, and package webhook
 // receives Qwetty's events.
 //
+// # Sending
+//
+// [MessageService.SendOnce] gets a message to its customer once, across lost
+// replies, outages and crashes. It needs a [Ledger]. [MessageService.Send] needs
+// none, and gives up where a retry could send twice. [ChatService.FindByPhone]
+// finds the chat.
+//
 // # Rate limit
 //
 // Qwetty allows 60 requests a minute, and the client keeps to that by counting.
-// Calls over the limit queue in order of arrival for as long as their context
-// allows, and walks leave room for direct calls. See [WithRateLimit] and [Limiter].
+// Calls over the limit queue for as long as their context allows: direct calls
+// first, then walks, then those with [WithLowPriority]. No lane starves. See
+// [WithRateLimit], [Limiter] and [Client.Shutdown].
 //
 // # Retries
 //
 // A call makes up to 5 attempts. It waits as long as the server asks, or else
 // backs off from 500 ms to 8 s.
 //
-//   - Any call is retried after a 429, after a 503 with Retry-After, and when
-//     the request provably never left.
-//   - A read is also retried after a timeout, a broken connection and any other
-//     5xx but 501. A write is not: it may have been carried out, so it ends
-//     with [ErrOutcomeUnknown].
+//   - Any call is retried after a 429, after Qwetty's own 503 with
+//     Retry-After, and when the request provably never left.
+//   - A read is also retried after a timeout, a broken connection, a 408, 421 or
+//     425, and any other 5xx but 501. A write is not: it may have been carried
+//     out, so it ends with [ErrOutcomeUnknown].
 //   - Nothing else is retried: no other 4xx, not the monthly quota, no redirect,
 //     no bad certificate and no reply that cannot be decoded.
 //
-// So a write whose error does not match ErrOutcomeUnknown was not carried out,
-// and the client never sends a customer a message twice.
+// So a write whose error does not match ErrOutcomeUnknown was not carried out.
 //
-// # Walks
+// # Lists
 //
 // All and Paginate deliver each item that is in a list throughout exactly once,
 // even while the list changes, or end with [ErrListUnstable]. A [Paginator] can
-// be stopped and resumed.
+// be stopped and resumed. Changes returns a [Feed], which reads only what has
+// changed since the last one.
 //
 // # Models
 //

@@ -20,6 +20,8 @@ import (
 // snippetImports are added to a snippet that has no package clause, if it uses them.
 var snippetImports = map[string]string{
 	"context": "context", "errors": "errors", "log": "log", "http": "net/http", "os": "os", "testing": "testing", "time": "time",
+	"sql": "database/sql", "fmt": "fmt",
+	"qwettysql":   "github.com/qwetty-go/qwetty/qwettysql",
 	"qwetty":      "github.com/qwetty-go/qwetty",
 	"mock":        "github.com/qwetty-go/qwetty/mock",
 	"webhook":     "github.com/qwetty-go/qwetty/webhook",
