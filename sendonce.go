@@ -112,7 +112,7 @@ func (j *onceJob) run(ctx context.Context) (*Message, error) {
 	for {
 		isFirst := place.IsFirst()
 		if err := j.book.Load(ctx); err != nil {
-			return nil, j.stopped(ctx, err)
+			return j.stopped(ctx, err)
 		}
 		var err error
 		switch outcome := j.book.Outcome(); {
@@ -130,7 +130,7 @@ func (j *onceJob) run(ctx context.Context) (*Message, error) {
 			}
 		}
 		if err != nil {
-			return nil, j.stopped(ctx, err)
+			return j.stopped(ctx, err)
 		}
 	}
 }
@@ -181,6 +181,10 @@ func (j *onceJob) recordStart(ctx context.Context) error {
 		Outcome: once.Outcome{Message: j.message}, ID: j.attemptID, Process: j.process, Content: j.content,
 		Start: now, End: now.Add(j.request.attemptTimeout), Settle: j.request.settleTime,
 	})
+	// The attempt's timer is not enough: it stands still while the machine sleeps.
+	if err == nil && j.clock.Now().Sub(now) >= j.request.attemptTimeout {
+		err = fmt.Errorf("%w: recording the attempt took longer than its timeout", once.ErrLedger)
+	}
 	if errors.Is(err, once.ErrLedger) { // the record may be there, and would hold up the chat
 		j.record(ctx, true, func(c *once.Chat) { c.Attempt.State = once.NotSent })
 	}
@@ -256,16 +260,20 @@ func (j *onceJob) result(outcome once.Outcome) (*Message, error) {
 }
 
 // stopped is for a call that cannot go on for now.
-func (j *onceJob) stopped(ctx context.Context, cause error) error {
+func (j *onceJob) stopped(ctx context.Context, cause error) (*Message, error) {
+	outcome := j.book.Outcome()
+	if outcome.State == once.Sent || outcome.State == once.Unknown {
+		return j.result(outcome) // it was settled just before, so the cause no longer matters
+	}
 	end := &callError{route: j.request.route.name, attempts: j.attempts, stop: cause, resumable: true, retryable: !needsAFix(cause)}
-	end.unknown = j.book.Outcome().State == once.Open
+	end.unknown = outcome.State == once.Open
 	if j.lastFailure != nil {
 		end.last = j.lastFailure.cause
 	}
 	if interruption := j.throttle.Interrupted(ctx); interruption != nil && end.retryable {
 		end.stop = interruption
 	}
-	return end
+	return nil, end
 }
 
 // needsAFix is true for the errors that repeating a call does not cure.

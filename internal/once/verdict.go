@@ -10,6 +10,8 @@ const (
 	slack = 5 * time.Second
 	// slowReply is the longest that a reply may take for its Date to place the window well.
 	slowReply = 5 * time.Second
+	// waitForQuickReply bounds how long slow replies keep an attempt open, as it holds up its chat.
+	waitForQuickReply = time.Hour
 	// skewWithoutDate is how far our clock may be from that of a server that sends no Date.
 	skewWithoutDate = 15 * time.Minute
 
@@ -81,18 +83,35 @@ func (l Look) windows(a Attempt) (sure, possible window) {
 	return within(max(least, most-span), min(most, least+span)), within(least, most)
 }
 
-// unknownMessages returns the messages that are neither known nor older than a known one.
-func (l Look) unknownMessages(known []string) []Message {
+// A candidate is a message that may be the attempt's.
+type candidate struct {
+	Message
+	// mayBeEarlier means that it may just as well have been there before the attempt.
+	mayBeEarlier bool
+}
+
+// candidates leaves out the known messages, and those that surely came before them.
+// A message in the window that is dated before a known one stays in, because the
+// known one may have been dated by a clock that is ahead.
+func (l Look) candidates(known []string, possible window) []candidate {
 	isKnown := func(m Message) bool { return slices.Contains(known, m.ID) }
-	newest := slices.IndexFunc(l.Messages, isKnown)
-	var messages []Message
-	for i, m := range l.Messages {
-		isOlder := newest >= 0 && i > newest && (m.Time.IsZero() || m.Time.Before(l.Messages[newest].Time))
-		if !isKnown(m) && !isOlder {
-			messages = append(messages, m)
-		}
+	newest, oldest := slices.IndexFunc(l.Messages, isKnown), -1
+	if len(known) == maxKnown { // earlier ids may have been dropped
+		oldest = slices.IndexFunc(l.Messages, func(m Message) bool { return m.ID == known[0] })
 	}
-	return messages
+	isOlder := func(i, than int) bool {
+		m := l.Messages[i]
+		return than >= 0 && i > than && (m.Time.IsZero() || m.Time.Before(l.Messages[than].Time))
+	}
+	var candidates []candidate
+	for i, m := range l.Messages {
+		if isKnown(m) || isOlder(i, oldest) || isOlder(i, newest) && !possible.holds(m.Time) {
+			continue
+		}
+		isTied := oldest >= 0 && m.Time.Equal(l.Messages[oldest].Time)
+		candidates = append(candidates, candidate{Message: m, mayBeEarlier: isTied || isOlder(i, newest)})
+	}
+	return candidates
 }
 
 // IsEnough reports whether older messages cannot change the verdict.
@@ -112,9 +131,9 @@ func Judge(c Chat, l Look, process string) (_ State, messageID string) {
 	a := c.Attempt
 	sure, possible := l.windows(a)
 	mayBeOurs := false
-	for _, m := range slices.Backward(l.unknownMessages(c.Known)) {
-		matches := a.Content.matches(l.ChatID, m)
-		if matches && !m.Inbound && sure.holds(m.Time) {
+	for _, m := range slices.Backward(l.candidates(c.Known, possible)) {
+		matches := a.Content.matches(l.ChatID, m.Message)
+		if matches && !m.Inbound && !m.mayBeEarlier && sure.holds(m.Time) {
 			return Sent, m.ID
 		}
 		// The server may have altered our text, or given it a wrong time or direction.
@@ -125,7 +144,7 @@ func Judge(c Chat, l Look, process string) (_ State, messageID string) {
 		return Open, "" // it can still land
 	case !mayBeOurs:
 		return NotSent, ""
-	case l.ReceivedAt.Sub(l.SentAt) > slowReply:
+	case l.ReceivedAt.Sub(l.SentAt) > slowReply && l.SentAt.Before(a.SettledAt(process).Add(waitForQuickReply)):
 		return Open, "" // a quicker reply may show that it is ours, or that it is too old
 	default:
 		return Unknown, ""
