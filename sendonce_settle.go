@@ -70,6 +70,9 @@ func (j *onceJob) settle(ctx context.Context) error {
 	_, err = j.book.Update(ctx, a.ID, func(c *once.Chat) bool {
 		isAsJudged := c.Attempt.End.Equal(a.End) // or else the settle time has moved
 		c.Attempt.State, c.Attempt.MessageID, c.Attempt.Refusal = state, messageID, refusal
+		if until := a.End.Add(a.Settle); refusal != 0 && until.After(c.UnreadUntil) {
+			c.UnreadUntil = until
+		}
 		c.Remember(messageID)
 		if len(messages) > 0 {
 			c.Remember(messages[0].ID)

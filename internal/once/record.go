@@ -65,6 +65,9 @@ type Chat struct {
 	Attempt Attempt `json:"attempt"`
 	// Known are messages that existed before the attempt, or that it sent.
 	Known []string `json:"known,omitempty"`
+	// UnreadUntil is the end of the settle time of an earlier attempt for which the
+	// chat could not be read. Its message is not known, and may land until then.
+	UnreadUntil time.Time `json:"unreadUntil,omitzero"`
 }
 
 type keyRecord struct {

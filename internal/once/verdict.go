@@ -130,10 +130,12 @@ func (l Look) IsEnough(c Chat) bool {
 func Judge(c Chat, l Look, process string) (_ State, messageID string) {
 	a := c.Attempt
 	sure, possible := l.windows(a)
+	// A window can open up to 16 s early: twice the slack, a slow reply, and Date's second.
+	overlapsUnread := a.Start.Before(c.UnreadUntil.Add(2*slack + slowReply + time.Second))
 	mayBeOurs := false
 	for _, m := range slices.Backward(l.candidates(c.Known, possible)) {
 		matches := a.Content.matches(l.ChatID, m.Message)
-		if matches && !m.Inbound && !m.mayBeEarlier && sure.holds(m.Time) {
+		if matches && !m.Inbound && !m.mayBeEarlier && !overlapsUnread && sure.holds(m.Time) {
 			return Sent, m.ID
 		}
 		// The server may have altered our text, or given it a wrong time or direction.

@@ -22,6 +22,8 @@ type script struct {
 	next      fate
 	date      func() time.Time // of a message
 	readDelay time.Duration
+	// refuseReads answers as to an API key that may only send.
+	refuseReads bool
 }
 
 func runScript(t *testing.T, test func(*testing.T, *script)) {
@@ -34,6 +36,10 @@ func (s *script) RoundTrip(r *http.Request) (*http.Response, error) {
 	time.Sleep(30 * time.Millisecond)
 	reply := httptest.NewRecorder()
 	reply.Header().Set("Date", time.Now().UTC().Format(http.TimeFormat))
+	if r.Method == http.MethodGet && s.refuseReads {
+		writeRefusal(reply, http.StatusForbidden, "Missing permission")
+		return reply.Result(), nil
+	}
 	if r.Method == http.MethodGet {
 		s.list(reply, r, "chat")
 		time.Sleep(s.readDelay)
@@ -124,6 +130,26 @@ func TestSlowReadsDoNotHoldUpAChatForever(t *testing.T) {
 		s.mustSend(t, "second")
 		m, err := s.send(t, "first")
 		wantUnknownForGood(t, m, err)
+	})
+}
+
+func TestALateMessageOfAnUnreadAttemptIsNotTakenForTheNext(t *testing.T) {
+	runScript(t, func(t *testing.T, s *script) {
+		s.next, s.refuseReads = lostRequest, true
+		m, err := s.send(t, "first")
+		wantUnknownForGood(t, m, err)
+		time.AfterFunc(20*time.Second, func() {
+			s.store(message{ChatID: "chat", SenderID: "shop", Text: "Thank you.", CreatedAt: time.Now()})
+		})
+
+		s.next, s.refuseReads = lostRequest, false
+		m, err = s.send(t, "second")
+		wantUnknownForGood(t, m, err)
+
+		time.Sleep(time.Minute)
+		s.next = lostReply
+		s.mustSend(t, "third")
+		s.wantMessages(t, 2)
 	})
 }
 
