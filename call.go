@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"time"
 
 	"github.com/qwetty-go/qwetty/internal/clock"
@@ -183,9 +182,9 @@ func (c call) exchange(ctx context.Context, cancel context.CancelFunc, r *reques
 
 // waitToRetry sleeps before the next attempt, or says why there will be none.
 func (c call) waitToRetry(ctx context.Context, r *request, turn *throttle.Turn, failed *failure, attempts int) error {
-	w := Wait{Route: r.route.name, Reason: WaitBackoff, Duration: backoff(r.backoffBase, r.backoffMax, attempts), Err: failed.cause}
+	w := Wait{Route: r.route.name, Reason: WaitBackoff, Duration: throttle.Backoff(r.backoffBase, min(r.backoffMax, wire.MaxHint), attempts), Err: failed.cause}
 	if failed.hint > 0 {
-		w.Reason, w.Duration = WaitRetryAfter, failed.hint+jitter(throttle.Margin(failed.hint))
+		w.Reason, w.Duration = WaitRetryAfter, throttle.AfterHint(failed.hint)
 	}
 	switch {
 	case c.counters.budgetIsSpent():
@@ -207,21 +206,4 @@ func (c call) callerFor(ctx context.Context, r *request) throttle.Caller {
 			c.observer.wait(ctx, Wait{Route: r.route.name, Reason: waitReasons[reason], Duration: d})
 		},
 	}
-}
-
-// backoff returns the wait after the nth attempt: base·2^(n-1), capped, plus up
-// to a quarter of jitter.
-func backoff(base, limit time.Duration, n int) time.Duration {
-	d := min(limit, wire.MaxHint)
-	if base <= d>>(n-1) {
-		d = base << (n - 1)
-	}
-	return d + jitter(d/4)
-}
-
-func jitter(limit time.Duration) time.Duration {
-	if limit <= 0 {
-		return 0
-	}
-	return rand.N(limit)
 }

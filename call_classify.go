@@ -3,7 +3,6 @@ package qwetty
 import (
 	"errors"
 	"net/http"
-	"slices"
 	"time"
 
 	"github.com/qwetty-go/qwetty/internal/throttle"
@@ -17,20 +16,6 @@ type failure struct {
 	transient bool          // another attempt may go better
 	doubtful  bool          // the server may have carried the request out
 	hint      time.Duration // the wait that the server asked for, or 0
-}
-
-// refusals are the statuses that prove that a request was not carried out. Any
-// other may come after the work was done: a 303 usually does, and a proxy sends
-// a 408 or a 5xx when it has lost its backend.
-var refusals = []int{301, 307, 308, 400, 401, 402, 403, 404, 405, 406, 407, 409, 410, 411, 413, 414, 415, 422, 429, 431, 501}
-
-func isTransientStatus(status int) bool {
-	switch status {
-	case http.StatusRequestTimeout, http.StatusMisdirectedRequest, http.StatusTooEarly, http.StatusTooManyRequests:
-		return true
-	default:
-		return status >= 500 && status != http.StatusNotImplemented
-	}
 }
 
 // classify decodes a successful attempt and returns nil, or says how it failed.
@@ -61,17 +46,13 @@ func (c *Client) classify(r *request, key string, result transport.Result, decod
 func classifyStatus(reply *wire.Reply, problem wire.Problem) *failure {
 	status, hint := reply.Status, reply.Hint()
 	api := &APIError{StatusCode: status, Message: problem.Message, Fields: problem.Fields, Body: problem.Body, summary: problem.Summary}
-	failed := &failure{cause: api, transient: isTransientStatus(status), doubtful: !slices.Contains(refusals, status), hint: hint.Wait}
+	failed := &failure{cause: api, transient: wire.IsTransient(status), doubtful: !reply.ProvesRefusal(), hint: hint.Wait}
 	switch {
 	case status == http.StatusTooManyRequests:
 		failed.cause = &RateLimitError{RetryAfter: hint.Wait, Reset: hint.Reset, Limit: hint.Limit, Remaining: hint.Remaining, reply: api}
 	case status == http.StatusForbidden && problem.Quota:
 		api.quota = true
 		failed.cause = &QuotaExceededError{Message: api.Message, reply: api}
-	case status == http.StatusServiceUnavailable && hint.HasRetryAfter && reply.SaysFailure():
-		// Qwetty itself invites a repeat. Retry-After alone is not enough: Varnish
-		// sends it after its backend has stored the message.
-		failed.doubtful = false
 	}
 	return failed
 }

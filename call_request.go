@@ -8,7 +8,6 @@ import (
 	"net/url"
 	"reflect"
 	"strings"
-	"unicode"
 
 	"github.com/qwetty-go/qwetty/internal/throttle"
 	"github.com/qwetty-go/qwetty/internal/wire"
@@ -77,38 +76,14 @@ func (rt route) with(ids ...string) route {
 
 // parseRoute checks a path that the caller wrote.
 func parseRoute(method, path string) route {
-	invalid := func(problem string) route { return route{name: "invalid", err: invalidf("%s", problem)} }
 	if method == "" || strings.ContainsFunc(method, func(r rune) bool { return r < 'A' || r > 'Z' }) {
-		return invalid("the method must be a word such as GET or POST")
+		return route{name: "invalid", err: invalidf("the method must be a word such as GET or POST")}
 	}
-	path, rawQuery, _ := strings.Cut(path, "?")
-	query, err := url.ParseQuery(rawQuery)
-	if err != nil || strings.Contains(path+rawQuery, "#") {
-		return invalid("the path has a # or a malformed query; use url.PathEscape and WithQuery")
+	p, err := wire.ParsePath(path)
+	if err != nil {
+		return route{name: "invalid", err: invalidf("%w", err)}
 	}
-	rt := route{name: method + " ", query: query}
-	for part := range strings.SplitSeq(strings.TrimPrefix(path, "/"), "/") {
-		segment, err := url.PathUnescape(part)
-		switch {
-		case err != nil:
-			return invalid("the path has a malformed % escape; use url.PathEscape")
-		case !isSegment(segment): // this also refuses a full URL, which would take the key elsewhere
-			return invalid(`the path must lie below the base URL, as "/channels" does, with no empty, "." or ".." part`)
-		case strings.ContainsFunc(segment, isNotPartOfAWord): // it may be an id, a phone number or an address
-			rt.name += "/{id}"
-			rt.ids = append(rt.ids, segment)
-		default:
-			rt.name += "/" + segment
-		}
-	}
-	return rt
-}
-
-// isSegment refuses what would change the route even when escaped.
-func isSegment(s string) bool { return s != "" && s != "." && s != ".." }
-
-func isNotPartOfAWord(r rune) bool {
-	return r > unicode.MaxASCII || !unicode.IsLetter(r) && r != '-' && r != '_'
+	return route{name: method + " " + p.Template, ids: p.IDs, query: p.Query}
 }
 
 // A request is what a call sends, and how hard it tries. It never changes.
@@ -135,7 +110,7 @@ func buildRequest(s settings, rt route, params url.Values, body any) (_ *request
 	r := &request{settings: s, route: rt}
 	r.method, r.path, _ = strings.Cut(rt.name, " ")
 	for _, id := range rt.ids {
-		if !isSegment(id) {
+		if !wire.IsSegment(id) {
 			return nil, invalidf("%s: the id is %q", rt.name, id)
 		}
 		r.path = strings.Replace(r.path, "{id}", url.PathEscape(id), 1)

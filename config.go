@@ -7,14 +7,12 @@ import (
 	"log/slog"
 	"math"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"os"
-	"strings"
 	"time"
-	"unicode"
 
 	"github.com/qwetty-go/qwetty/internal/clock"
+	"github.com/qwetty-go/qwetty/internal/credentials"
 	"github.com/qwetty-go/qwetty/internal/mocklink"
 	"github.com/qwetty-go/qwetty/internal/throttle"
 )
@@ -91,43 +89,20 @@ func (c *config) credentials() (keyFunc, *url.URL, error) {
 	return func(context.Context) (string, error) { return key, nil }, baseURL, err
 }
 
-// trimPasted drops what comes along when a value is copied, or read from a file.
-func trimPasted(s string) string {
-	return strings.TrimFunc(s, func(r rune) bool { return isBlank(r) || r == '"' || r == '\'' })
-}
-
-// isBlank is true for spaces, and for invisible characters such as a byte order mark.
-func isBlank(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) }
-
-func cleanKey(key, ifEmpty string) (string, error) {
-	key = trimPasted(key)
-	if words := strings.Fields(key); len(words) > 0 && strings.EqualFold(words[0], "Bearer") {
-		key = trimPasted(key[len(words[0]):])
-	}
-	if strings.ContainsFunc(key, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		return "", invalidf("the API key has a space, a control character or a character outside ASCII inside it")
+func cleanKey(text, ifEmpty string) (string, error) {
+	key, err := credentials.Key(text)
+	if err != nil {
+		return "", invalidf("%w", err)
 	}
 	return key, require(key != "", ifEmpty)
 }
 
-// cleanBaseURL never quotes the URL: it may hold a password, or be the key in
-// the wrong variable.
 func cleanBaseURL(text string, keyIsPublic bool) (*url.URL, error) {
-	u, err := url.Parse(trimPasted(text))
-	switch {
-	case err != nil || u.Hostname() == "" || u.Scheme != "https" && u.Scheme != "http":
-		return nil, invalidf("the base URL must look like %s", DefaultBaseURL)
-	case u.User != nil || u.RawQuery != "" || u.ForceQuery || u.Fragment != "":
-		return nil, invalidf("the base URL must have no user, query or fragment")
-	case u.Scheme == "http" && !isLoopback(u.Hostname()) && !keyIsPublic:
-		return nil, invalidf("the base URL must use https: plain http would expose the key, so it is only for loopback and for the mock's key")
+	u, err := credentials.BaseURL(text, keyIsPublic)
+	if err != nil {
+		return nil, invalidf("%w", err)
 	}
 	return u, nil
-}
-
-func isLoopback(host string) bool {
-	addr, err := netip.ParseAddr(host)
-	return err == nil && addr.IsLoopback() || strings.EqualFold(host, "localhost")
 }
 
 func require(ok bool, problem string) error {

@@ -186,7 +186,7 @@ func IsRetryable(err error) bool {
 	case call != nil:
 		return call.retryable
 	default: // made by hand, as in a test's stub
-		return errors.Is(err, ErrShutdown) || errors.As(err, &limited) || errors.As(err, &api) && isTransientStatus(api.StatusCode)
+		return errors.Is(err, ErrShutdown) || errors.As(err, &limited) || errors.As(err, &api) && wire.IsTransient(api.StatusCode)
 	}
 }
 

@@ -130,12 +130,12 @@ type MessageSendParams struct {
 func (p MessageSendParams) check() error {
 	isText := p.Type == "" || strings.EqualFold(string(p.Type), string(MessageText))
 	switch {
-	case strings.TrimFunc(p.TemplateID, isBlank) != "":
+	case strings.TrimFunc(p.TemplateID, wire.IsBlank) != "":
 	case p.TemplateID != "" || strings.EqualFold(string(p.Type), string(MessageTemplate)):
 		return errors.New("a template message needs a TemplateID")
 	case len(p.Variables) > 0:
 		return errors.New("the message has Variables but no TemplateID, so nothing would fill them in")
-	case isText && strings.TrimFunc(p.Content, isBlank) == "":
+	case isText && strings.TrimFunc(p.Content, wire.IsBlank) == "":
 		return errors.New("a text message needs Content that is not blank")
 	}
 	return wire.CheckValue("MessageSendParams", p)

@@ -80,7 +80,7 @@ func newOnceJob(ctx context.Context, c call, key, chatID string, p MessageSendPa
 	switch {
 	case c.ledger == nil:
 		return nil, invalidf("SendOnce needs WithLedger, to remember across a crash what it has sent")
-	case strings.TrimFunc(key, isBlank) == "":
+	case strings.TrimFunc(key, wire.IsBlank) == "":
 		return nil, invalidf("SendOnce needs a key that is not empty")
 	}
 	r, err := c.newRequest(sendMessage.with(chatID), nil, p, opts)

@@ -13,9 +13,9 @@ const (
 	reportedPer = time.Minute
 )
 
-// Margin is how long after a hint a pause ends. Retries wake within it, so they
+// margin is how long after a hint a pause ends. Retries wake within it, so they
 // are back in the queue before it moves.
-func Margin(hint time.Duration) time.Duration {
+func margin(hint time.Duration) time.Duration {
 	return min(hint/4, 500*time.Millisecond)
 }
 
@@ -34,7 +34,7 @@ func (s *State) startPause(rate Rate, o Outcome) {
 
 func (s *State) pause(rate Rate, r Request) Grant {
 	length := s.PausedUntil.Sub(s.PausedAt)
-	end := s.PausedUntil.Add(Margin(length))
+	end := s.PausedUntil.Add(margin(length))
 	if !end.After(r.Now) {
 		return Grant{}
 	}

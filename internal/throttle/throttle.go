@@ -15,6 +15,7 @@
 //   - tickets.go: turns between the clients of one limiter.
 //   - lanes.go: the three priorities, and the reserve before a deadline.
 //   - hold.go: holding writes during an outage.
+//   - backoff.go: the wait before a retry.
 package throttle
 
 import (

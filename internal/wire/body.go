@@ -8,6 +8,7 @@ import (
 	"io"
 	"reflect"
 	"slices"
+	"unicode"
 	"unicode/utf8"
 )
 
@@ -128,3 +129,6 @@ func encodesItself(t reflect.Type) bool {
 	pointer := reflect.PointerTo(t) // which has the methods of both
 	return pointer.Implements(reflect.TypeFor[json.Marshaler]()) || pointer.Implements(reflect.TypeFor[encoding.TextMarshaler]())
 }
+
+// IsBlank is true for spaces, and for invisible characters such as a byte order mark.
+func IsBlank(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) }

@@ -26,8 +26,8 @@ func (r *Reply) Date() time.Time {
 	return t
 }
 
-// SaysFailure reports whether the body is Qwetty's own, with success:false.
-func (r *Reply) SaysFailure() bool {
+// saysFailure reports whether the body is Qwetty's own, with success:false.
+func (r *Reply) saysFailure() bool {
 	body, _ := Object(r.Body)
 	return body.Get("success").Type == gjson.False
 }
