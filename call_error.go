@@ -1,6 +1,7 @@
 package qwetty
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -21,7 +22,7 @@ type callError struct {
 	stop      error // what kept the call from another attempt, if it had one left
 	unknown   bool
 	retryable bool
-	// resumable says that it is SendOnce's, which is safe to repeat in any case.
+	// resumable says that the call is safe to repeat in any case, as SendOnce is.
 	resumable bool
 }
 
@@ -108,6 +109,21 @@ func cloneError(err error) error {
 	default:
 		return err
 	}
+}
+
+// resumableIfEnded makes the end of the context retryable, as it is for SendOnce.
+// The lookups run in the same jobs, and a job must not be dropped for its timeout.
+func resumableIfEnded(route string, err error) error {
+	if !errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, context.Canceled) {
+		return err
+	}
+	end := &callError{route: route, stop: err}
+	var inner *callError
+	if errors.As(err, &inner) {
+		end = inner.clone()
+	}
+	end.resumable, end.retryable = true, true
+	return end
 }
 
 // A redactedError is a transport's error whose text quoted the request.

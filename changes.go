@@ -130,9 +130,8 @@ func sourceFor[T any](c *Client, rt route, opts []RequestOption) feed.Source[T] 
 			}
 			return fetchList[T](ctx, c, rt, params.forPage(want.Request), opts)
 		},
-		IsRefused: isRefusedPage,
-		IsInvalid: func(err error) bool { return isRefusedPage(err) && !errors.Is(err, ErrNotFound) },
-		IsGone:    isChatGone,
+		Status: statusOf,
+		IsGone: isChatGone,
 	}
 }
 

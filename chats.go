@@ -4,9 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"iter"
+	"sync"
 	"time"
-
-	"github.com/qwetty-go/qwetty/internal/feed"
 )
 
 // A Chat is a conversation with a customer on one channel.
@@ -34,8 +33,8 @@ type ChatType string
 
 // ChatService reads chats.
 type ChatService struct {
-	client *Client
-	phones *feed.Index[Chat]
+	client       *Client
+	phoneIndexes *sync.Map // a *feed.Index[Chat] for each query, as WithQuery can filter the list
 }
 
 var (

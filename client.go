@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"reflect"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/qwetty-go/qwetty/internal/cache"
@@ -71,7 +72,7 @@ func NewClient(opts ...Option) (*Client, error) {
 	if cfg.cacheTTL > 0 {
 		c.cache = cache.New[policy](cfg.cacheTTL)
 	}
-	c.Chats = &ChatService{client: c, phones: newPhoneIndex()}
+	c.Chats = &ChatService{client: c, phoneIndexes: &sync.Map{}}
 	c.Contacts = &ContactService{client: c}
 	c.Messages = &MessageService{client: c}
 	c.Templates = &TemplateService{client: c}

@@ -171,7 +171,8 @@ func (e *DecodeError) Unwrap() error { return e.Err }
 // the caller's context has ended, unless its deadline passed in the wait for a slot.
 //
 // [MessageService.SendOnce] is always safe to repeat. For its errors, IsRetryable
-// is true whenever a later call can finish the job without anyone's help.
+// is true whenever a later call can finish the job without anyone's help. For it,
+// [ChatService.FindByPhone] and [ChatService.ReplyWindow], that includes an ended context.
 func IsRetryable(err error) bool {
 	var (
 		call    *callError

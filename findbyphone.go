@@ -18,26 +18,43 @@ import (
 //
 // It tries a search first, which Qwetty may not apply to numbers. If that finds
 // nothing, it walks the chats once and keeps an index of their numbers in the
-// client. A later call then costs one request, or about three for a number that is
-// not in the index. Concurrent calls share the walk, and a call that ends in the
+// client. A later call then costs one or two requests, or about three for a number
+// that is not in the index. Concurrent calls share the walk, and a call that ends in the
 // middle of it keeps its progress.
 func (s *ChatService) FindByPhone(ctx context.Context, phoneNumber string, opts ...RequestOption) (*Chat, error) {
+	chat, err := s.findByPhone(ctx, phoneNumber, opts)
+	return chat, resumableIfEnded(listChats.name, err)
+}
+
+func (s *ChatService) findByPhone(ctx context.Context, phoneNumber string, opts []RequestOption) (*Chat, error) {
 	number, err := phone.Parse(phoneNumber)
 	if err != nil {
 		return nil, invalidf("FindByPhone: %w", err)
 	}
-	if chat, err := s.findInIndex(ctx, number, opts); chat != nil || err != nil {
-		return chat, err
+	index, err := s.phoneIndex(opts)
+	if err != nil {
+		return nil, err
 	}
 	// Only a round that begins after now can show that there is no such chat.
-	roundsBefore := s.phones.RoundsBegun()
-	if chat, err := s.findBySearch(ctx, number, opts); chat != nil || err != nil {
-		return chat, err
+	roundsBefore := index.RoundsBegun()
+	wasIndexed := index.Get(number) != nil
+	if !wasIndexed || !index.SearchMisses.Load() {
+		if chat, err := s.findBySearch(ctx, number, opts); chat != nil || err != nil {
+			return chat, err
+		}
 	}
-	chat, err := s.phones.Find(ctx, number, roundsBefore, sourceFor[Chat](s.client, listChats, opts))
+	chat, err := s.findInIndex(ctx, index, number, opts)
+	if chat != nil && wasIndexed {
+		index.SearchMisses.Store(true)
+	}
+	if chat == nil && err == nil {
+		chat, err = index.Find(ctx, number, roundsBefore, sourceFor[Chat](s.client, listChats, opts))
+	}
 	switch {
+	case errors.Is(err, ErrNotFound): // which must not read as "this customer has no chat"
+		return nil, fmt.Errorf("qwetty: FindByPhone could not list the chats: %s", err.Error())
 	case err != nil:
-		return nil, lookupFailed(err)
+		return nil, onRoute(listChats.name, err)
 	case chat == nil:
 		return nil, fmt.Errorf("qwetty: FindByPhone: %w: no chat has this phone number", ErrNotFound)
 	default:
@@ -45,32 +62,39 @@ func (s *ChatService) FindByPhone(ctx context.Context, phoneNumber string, opts 
 	}
 }
 
-// lookupFailed keeps a 404 on the way from reading as "this customer has no chat".
-func lookupFailed(err error) error {
-	if errors.Is(err, ErrNotFound) {
-		return fmt.Errorf("qwetty: FindByPhone could not read the chats: %s", err.Error())
+func (s *ChatService) phoneIndex(opts []RequestOption) (*feed.Index[Chat], error) {
+	r, err := s.client.newRequest(listChats, nil, nil, opts)
+	if err != nil {
+		return nil, err
 	}
-	return onRoute(listChats.name, err)
+	stored, _ := s.phoneIndexes.LoadOrStore(r.rawQuery, feed.NewIndex(numberOf))
+	index, _ := stored.(*feed.Index[Chat])
+	return index, nil
 }
 
-// findInIndex asks the server whether the chat still exists: a feed reports no deletions.
-func (s *ChatService) findInIndex(ctx context.Context, number string, opts []RequestOption) (*Chat, error) {
-	for chat := s.phones.Get(number); chat != nil; chat = s.phones.Get(number) {
-		_, err := s.client.Messages.List(ctx, chat.ID, MessageListParams{Limit: 1}, opts...)
-		if err == nil || errors.Is(err, ErrForbidden) { // a key may list chats without reading them
-			return chat.clone(), nil
+func numberOf(chat *Chat) string { return phone.OfPlatformID(chat.PlatformID) }
+
+// findInIndex asks the server whether the chat is still there: a feed reports no deletions.
+func (s *ChatService) findInIndex(ctx context.Context, index *feed.Index[Chat], number string, opts []RequestOption) (*Chat, error) {
+	for indexed := index.Get(number); indexed != nil; indexed = index.Get(number) {
+		chat, err := s.Get(ctx, indexed.ID, opts...)
+		switch {
+		case err == nil && numberOf(chat) == number:
+			return chat, nil
+		case err == nil && chat.PlatformID != "", isChatGone(err):
+			index.Remove(indexed.ID)
+		case err == nil, errors.Is(err, ErrNotFound): // this route is inferred, and may not exist
+			return indexed, nil
+		default:
+			return nil, err
 		}
-		if !isChatGone(err) {
-			return nil, lookupFailed(err)
-		}
-		s.phones.Remove(chat.ID)
 	}
 	return nil, nil
 }
 
 func (s *ChatService) findBySearch(ctx context.Context, number string, opts []RequestOption) (*Chat, error) {
 	page, err := s.List(ctx, ListParams{Search: number, Limit: walk.MaxLimit}, opts...)
-	if isRefusedPage(err) {
+	if walk.IsRefusal(statusOf(err)) {
 		return nil, nil
 	}
 	if err != nil {
@@ -78,15 +102,11 @@ func (s *ChatService) findBySearch(ctx context.Context, number string, opts []Re
 	}
 	var latest *Chat
 	for i, chat := range page.Items {
-		if phone.OfPlatformID(chat.PlatformID) == number && (latest == nil || chat.UpdatedAt.After(latest.UpdatedAt)) {
+		if numberOf(&chat) == number && (latest == nil || chat.UpdatedAt.After(latest.UpdatedAt)) {
 			latest = &page.Items[i]
 		}
 	}
 	return latest, nil
-}
-
-func newPhoneIndex() *feed.Index[Chat] {
-	return feed.NewIndex(func(chat *Chat) string { return phone.OfPlatformID(chat.PlatformID) })
 }
 
 // clone keeps callers from changing the index, and each other's results.

@@ -1,6 +1,7 @@
 package qwetty_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -72,19 +73,51 @@ func TestFindByPhoneWalksOnce(t *testing.T) {
 	}
 	find("a chat near the head", 1999, ids[1999], 2)
 	find("the last chat", 0, ids[0], 21)
-	find("a chat in the index", 500, ids[500], 1)
+	find("a chat in the index", 500, ids[500], 2)
+	find("another, now that the search is known to miss", 501, ids[501], 1)
 	find("no such chat", 9000, "", 3)
 	find("no such chat, again", 9000, "", 2)
 	find("a new chat", 9000, srv.AddChat(qwetty.Chat{PlatformID: numberOf(9000)}).ID, 2)
-	srv.Fail(mock.ListMessages, mock.Status(http.StatusNotFound))
-	if _, err := c.Chats.FindByPhone(t.Context(), numberOf(500)); err == nil || errors.Is(err, qwetty.ErrNotFound) {
-		t.Errorf("a proxy's 404: got %v, want an error other than ErrNotFound", err)
-	}
-	find("a chat in the index, after a proxy's 404", 500, ids[500], 2)
+	srv.Fail(mock.GetChat, mock.Status(http.StatusNotFound))
+	find("a chat in the index, behind a proxy's 404", 500, ids[500], 1)
 	srv.DeleteChat(ids[500])
 	find("a deleted chat", 500, "", 3)
 	srv.DeleteChat(ids[600])
 	find("a chat that was made again", 600, srv.AddChat(qwetty.Chat{PlatformID: numberOf(600)}).ID, 3)
+}
+
+func TestFindByPhoneDoesNotTrustAnOldIndex(t *testing.T) {
+	chats := map[string]string{"old": numberOf(1), "moved": numberOf(2)} // by id; "other" is on another channel
+	asJSON := func(id string) string {
+		return fmt.Sprintf(`{"id":%q,"platformId":%q,"updatedAt":%d}`, id, chats[id], 1700000000+len(id))
+	}
+	s := always(t, func(w http.ResponseWriter, r *http.Request) {
+		if id, ok := strings.CutPrefix(r.URL.Path, "/api/v1/chats/"); ok {
+			fmt.Fprintf(w, `{"data":%s}`, asJSON(id))
+			return
+		}
+		var items []string
+		for id, number := range chats {
+			search := r.URL.Query().Get("search")
+			if (search == "" || search == number && id != "other") && (id != "other" || !r.URL.Query().Has("channelId")) {
+				items = append(items, asJSON(id))
+			}
+		}
+		fmt.Fprintf(w, `{"data":[%s],"meta":{"total":%d}}`, strings.Join(items, ","), len(items))
+	})
+	find := func(i int, want string, opts ...qwetty.RequestOption) {
+		t.Helper()
+		chat, err := s.Chats.FindByPhone(t.Context(), numberOf(i), opts...)
+		if want == "" && !errors.Is(err, qwetty.ErrNotFound) || want != "" && (err != nil || chat.ID != want) {
+			t.Errorf("number %d: got %+v and error %v, want the id %q", i, chat, err, want)
+		}
+	}
+	chats["other"] = numberOf(3)
+	find(3, "", qwetty.WithQuery("channelId", "a"))
+	find(3, "other")
+	chats["the newest"], chats["moved"] = numberOf(1), numberOf(4)
+	find(1, "the newest")
+	find(2, "")
 }
 
 func TestConcurrentCallsOfFindByPhoneShareTheWalk(t *testing.T) {
@@ -117,6 +150,19 @@ func TestAFailedWalkIsNotAMissingChatAndKeepsItsProgress(t *testing.T) {
 			t.Errorf("%d: got %+v and error %v after %d requests, want the chat after at most 14", status, chat, err, n)
 		}
 	}
+}
+
+func TestALookupThatRunsOutOfTimeIsRetryable(t *testing.T) {
+	bubble(t, "", func(t *testing.T) {
+		s := always(t, slow(time.Minute, ok))
+		_, findErr := s.Chats.FindByPhone(within(t, time.Second), numberOf(1))
+		_, windowErr := s.Chats.ReplyWindow(within(t, time.Second), "c1")
+		for _, err := range []error{findErr, windowErr} {
+			if !errors.Is(err, context.DeadlineExceeded) || !qwetty.IsRetryable(err) {
+				t.Errorf("got %v, want a retryable timeout", err)
+			}
+		}
+	})
 }
 
 func TestReplyWindow(t *testing.T) {

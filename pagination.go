@@ -113,7 +113,7 @@ func (p *Paginator[T]) Next(ctx context.Context) ([]T, error) {
 
 func (p *Paginator[T]) step(ctx context.Context) ([]T, error) {
 	l, err := fetchList[T](ctx, p.client, p.route, p.params.forPage(p.walk.Want()), p.opts)
-	if isRefusedPage(err) && p.walk.Refused() {
+	if p.walk.Failed(statusOf(err)) {
 		return nil, nil
 	}
 	if err != nil {
@@ -126,10 +126,13 @@ func (p *Paginator[T]) step(ctx context.Context) ([]T, error) {
 	return walk.Values(fresh), nil
 }
 
-// isRefusedPage is true for the server's answers to a page past the end, or to an unknown order.
-func isRefusedPage(err error) bool {
+// statusOf returns the status that the server gave a page, or 0. The quota's 403 is not about the page.
+func statusOf(err error) int {
 	var api *APIError
-	return errors.As(err, &api) && (api.Is(ErrValidation) || api.Is(ErrNotFound))
+	if !errors.As(err, &api) || api.quota {
+		return 0
+	}
+	return api.StatusCode
 }
 
 // Progress returns how many items have been returned, and how many the list

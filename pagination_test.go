@@ -370,6 +370,7 @@ func TestAWalkAsksForTheOrderOfIDsOnlyIfItMay(t *testing.T) {
 		"by default":              {nil, http.StatusOK, true},
 		"refused with 400":        {nil, http.StatusBadRequest, true},
 		"refused with 422":        {nil, http.StatusUnprocessableEntity, true},
+		"failing with 500":        {nil, http.StatusInternalServerError, true},
 		"WithQuery sets an order": {[]qwetty.RequestOption{qwetty.WithQuery("sort", "name")}, http.StatusOK, false},
 	} {
 		bubble(t, name, func(t *testing.T) {

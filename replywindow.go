@@ -37,7 +37,7 @@ func (s *ChatService) ReplyWindow(ctx context.Context, chatID string, opts ...Re
 		})
 	})
 	if err != nil {
-		return time.Time{}, err
+		return time.Time{}, resumableIfEnded(listMessages.name, err)
 	}
 	return closes, nil
 }
@@ -57,7 +57,7 @@ func (c call) readNewest(ctx context.Context, chatID string, s settings, visit f
 		}
 		var list wire.List[Message]
 		err = c.do(ctx, r, decodeList(&list))
-		if isRefusedPage(err) && w.Refused() {
+		if w.Failed(statusOf(err)) {
 			continue
 		}
 		if err != nil {

@@ -50,8 +50,8 @@ type onceShop struct {
 	chat   string
 }
 
-func newOnceShop(t *testing.T, opts ...mock.Option) *onceShop {
-	s := &onceShop{Server: mock.New(t, opts...), ledger: newSpyLedger()}
+func newOnceShop(t *testing.T) *onceShop {
+	s := &onceShop{Server: mock.New(t), ledger: newSpyLedger()}
 	s.client = s.Client(qwetty.WithLedger(s.ledger))
 	s.chat = s.AddChat(qwetty.Chat{ID: "chat-of-ani"}).ID
 	s.Receive(s.chat, "Where is my order?")

@@ -15,8 +15,9 @@ import (
 	"github.com/qwetty-go/qwetty/mock"
 )
 
-// setupRequests are one for the template, and one for a page of chats.
-const setupRequests = 2
+// setupRequests are one for the template, one for a page of chats, and one to learn
+// that the search does not match numbers.
+const setupRequests = 3
 
 // A fixture is a campaign to five WhatsApp customers.
 type fixture struct {

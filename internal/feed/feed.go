@@ -37,9 +37,10 @@ type Request struct {
 // A Source fetches pages of one list.
 type Source[T any] struct {
 	Fetch func(context.Context, Request) (wire.List[T], error)
-	// IsRefused is true for a 400, a 404 or a 422, IsInvalid for a 400 or a 422, and
-	// IsGone for the answer that a chat does not exist.
-	IsRefused, IsInvalid, IsGone func(error) bool
+	// Status returns the HTTP status in an error of Fetch, or 0.
+	Status func(error) int
+	// IsGone is true for the answer that a chat does not exist.
+	IsGone func(error) bool
 }
 
 // Start says where a feed begins.
@@ -54,7 +55,7 @@ type Start struct {
 func (s Source[T]) step(ctx context.Context, w *walk.Walk, req Request) (walk.Page, []walk.Entry[T], error) {
 	req.Request = w.Want()
 	l, err := s.Fetch(ctx, req)
-	if s.IsRefused(err) && w.Refused() {
+	if !s.IsGone(err) && w.Failed(s.Status(err)) {
 		return walk.Page{}, nil, nil
 	}
 	if err != nil {
@@ -66,7 +67,7 @@ func (s Source[T]) step(ctx context.Context, w *walk.Walk, req Request) (walk.Pa
 // page fetches a page for a climb. One past the end is empty, even if the server refuses it.
 func (s Source[T]) page(ctx context.Context, req Request) (walk.Page, []walk.Entry[T], error) {
 	l, err := s.Fetch(ctx, req)
-	if s.IsRefused(err) && req.Page > 1 {
+	if walk.IsRefusal(s.Status(err)) && req.Page > 1 {
 		return walk.Page{}, nil, nil
 	}
 	if err != nil {

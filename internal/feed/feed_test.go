@@ -152,6 +152,28 @@ func TestWhatARoundCosts(t *testing.T) {
 	}
 }
 
+func TestARoundWithoutATotalCostsOnlyWhatChanged(t *testing.T) {
+	w := newWorld(quirks{chats: 2000, noTotal: true})
+	since := w.now
+	for _, chat := range w.rows[:300] {
+		w.write(chat, w.stamp())
+	}
+	w.rng.Shuffle(300, func(i, j int) { w.rows[i].updated, w.rows[j].updated = w.rows[j].updated, w.rows[i].updated })
+	c := w.client(t)
+	got, _ := round(t, w, c.Chats.Changes, c.Chats.Changes(qwetty.ChangesParams{Since: since}).Cursor(), 0)
+	if len(got) != 300 || w.requests > 8 {
+		t.Errorf("%d chats in %d requests, want 300 in at most 8", len(got), w.requests)
+	}
+}
+
+func TestAFirstRoundReadsChatsThatAreDatedAhead(t *testing.T) {
+	w := newWorld(quirks{chats: 150})
+	w.now = w.now.Add(-7 * time.Hour)
+	if got, _ := round(t, w, w.client(t).Messages.Changes, "", 0); len(got) != 150 {
+		t.Errorf("got %d messages, want 150", len(got))
+	}
+}
+
 func TestARoundEndsOnAListThatOutrunsIt(t *testing.T) {
 	w := newWorld(quirks{chats: 150})
 	c := w.client(t)
@@ -298,6 +320,9 @@ func FuzzCursor(f *testing.F) {
 			f.Fatal(err)
 		}
 		f.Add(data)
+		for i := range data { // this reaches every pass and phase
+			f.Add(slices.Concat(data[:i], []byte{3}, data[i+1:]))
+		}
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		w := newWorld(quirks{chats: 12, cap: 10})

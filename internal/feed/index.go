@@ -5,12 +5,16 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 )
 
 // An Index finds the items of a list by a key that the server cannot search for.
 // Rounds fill it and keep it up to date. It is safe for concurrent use.
 type Index[T any] struct {
 	keyOf func(*T) string // "" for an item that has none
+
+	// SearchMisses is for the caller: it has seen the server's search miss an item that is here.
+	SearchMisses atomic.Bool
 
 	// reading is held for one request at a time, so that callers take turns at the
 	// same round. It guards round and cursor.

@@ -3,6 +3,7 @@ package feed
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -14,6 +15,8 @@ const (
 	// maxSamples unchanged chats are read in a round, until it is proven that a
 	// message moves its chat's updatedAt.
 	maxSamples = 3
+	// A round that has read each chat maxRereads times is unlikely to end by being resumed.
+	maxRereads = 4
 	// Times within closeEnough of each other belong to one event, and times more
 	// than farApart to two.
 	closeEnough = int64(5 * time.Second)
@@ -23,6 +26,8 @@ const (
 // ErrChatsDoNotMove means that the changed chats do not lead to all new messages.
 var ErrChatsDoNotMove = errors.New("a new message did not move its chat's updatedAt on this server, so Messages.Changes would miss messages; " +
 	"read each chat with Messages.All, or start each round without a cursor")
+
+var errRereads = fmt.Errorf("%w: the same chats are read again after each resume; read the round in one run", walk.ErrUnstable)
 
 // messagesState is the part of a message feed that cursors store.
 type messagesState struct {
@@ -120,12 +125,16 @@ func (m *Messages[C, M]) findChats(ctx context.Context) error {
 	if round.hasOverrun(m.Visited) {
 		round.startWalk()
 	}
+	if m.Visited > maxRereads*(round.Total+walk.MaxLimit) {
+		m.Visited = 0
+		return errRereads
+	}
 	m.before = round.save()
 	entries, err := round.step(ctx)
 	m.before.Round.Began, m.before.Round.Total = round.Began, round.Total
 	for _, chat := range entries {
-		// A chat that is much newer than the round belongs to the next.
-		if round.Began == 0 || chat.Created <= round.Began+lookBack {
+		// If new chats keep the round from ending, they are left to the next.
+		if m.Visited <= round.Total || round.Began == 0 || chat.Created <= round.Began+lookBack {
 			m.enqueue(chat.Item)
 		}
 	}

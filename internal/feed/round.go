@@ -2,11 +2,15 @@ package feed
 
 import (
 	"context"
+	"net/http"
 	"slices"
 	"time"
 
 	"github.com/qwetty-go/qwetty/internal/walk"
 )
+
+// sortRefusals are the statuses that are taken for a refusal of sort=updatedAt.
+var sortRefusals = []int{http.StatusBadRequest, http.StatusUnprocessableEntity, http.StatusNotImplemented}
 
 type phase uint8
 
@@ -26,7 +30,7 @@ type roundState struct {
 	Evidence    orderEvidence
 	SortRefused bool
 	Delivered   int64
-	Total       int64 // the list's length, or 0
+	Total       int64 // the list's length, as far as it is known
 }
 
 // floor is the time from which items count as changed.
@@ -70,14 +74,18 @@ func NewRound[T any](source Source[T], start Start) (*Round[T], error) {
 }
 
 func (r *Round[T]) load(c cursor) error {
-	r.roundState, r.climb = c.Round, climb{climbPlace: c.Climb}
-	if c.Climb.Size == 0 {
-		r.climb = newClimb(r.floor())
+	r.roundState = c.Round
+	r.climb = newClimb(max(r.floor(), c.Climb.Reached))
+	if c.Climb.Offset > 0 {
+		r.climb = climb{climbPlace: c.Climb}
 	}
 	if r.Phase == walking || r.Since == 0 {
 		r.startWalk()
 	}
-	if len(c.walk) > 0 && r.Phase == walking && r.walk.Load("", walkFormat, c.walk) != nil {
+	if len(c.walk) == 0 || r.Phase != walking {
+		return nil
+	}
+	if err := r.walk.Load("", walkFormat, c.walk); err != nil || r.walk.Done() {
 		return cursors.Damaged()
 	}
 	return nil
@@ -115,7 +123,7 @@ func (r *Round[T]) left() (_ int, known bool) {
 		return int(r.climb.Offset), r.Delivered > 0
 	case walking:
 		read, total := r.walk.Progress()
-		return total - read, total > 0
+		return total - read, total > 0 && r.Since == 0 // or else most of the rest may be unchanged
 	default:
 		return 0, true
 	}
@@ -138,7 +146,7 @@ func (r *Round[T]) step(ctx context.Context) (entries []walk.Entry[T], err error
 	} else {
 		entries, err = r.walkStep(ctx)
 	}
-	if asksForOrder && r.source.IsInvalid(err) {
+	if asksForOrder && slices.Contains(sortRefusals, r.source.Status(err)) {
 		r.SortRefused = true
 		r.distrustOrder()
 		return nil, nil
@@ -205,8 +213,7 @@ func (r *Round[T]) seekProof(ctx context.Context) error {
 // hasOverrun reports whether so many items show that the list changes faster
 // than a climb gets on. A walk by id ends even then.
 func (r *Round[T]) hasOverrun(handled int64) bool {
-	length := max(r.Total, int64(r.climb.Offset))
-	return r.Phase == climbing && handled > length+walk.MaxLimit
+	return r.Phase == climbing && handled > r.Total+walk.MaxLimit
 }
 
 func (r *Round[T]) distrustOrder() {
@@ -244,6 +251,9 @@ func (r *Round[T]) note(req walk.Request, p walk.Page) {
 	}
 	if p.HasTotal && r.Total == 0 {
 		r.Total = int64(min(p.Total, maxOffset))
+	}
+	if len(p.Items) > 0 && (r.Delivered == 0 || r.Phase == walking) { // the total may be missing or capped
+		r.Total = max(r.Total, int64(min(req.Offset()+len(p.Items), maxOffset)))
 	}
 	if req.Order == walk.ListOrder && !r.SortRefused {
 		r.Evidence.add(req, p.Items)

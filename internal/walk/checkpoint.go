@@ -38,6 +38,7 @@ type header struct {
 
 type sweepHeader struct {
 	NoSweep  bool
+	Restarts uint8
 	Evidence evidence
 	IDLength uint16
 }
@@ -68,6 +69,7 @@ func (w *Walk) Save(name string) []byte {
 	var c checkpoint
 	c.Delivered, c.Total, c.Cap, c.NoSweep = int64(l.delivered), int64(l.total), int64(l.size), l.NoSweep
 	c.Start, c.Newest, c.Created, c.Updated = l.start, l.newest, l.created, l.updated
+	c.Restarts = uint8(l.restarts)
 	if w.Done() {
 		c.Pass = passDone
 	} else {
@@ -96,6 +98,10 @@ func (w *Walk) Load(name string, format int, data []byte) error {
 	}
 	l := newList(w.list.Config)
 	l.NoSweep = l.NoSweep || c.NoSweep
+	l.restarts = min(int(c.Restarts), maxRestarts)
+	if c.Pass == passNone && c.Delivered > 0 {
+		l.restarts++
+	}
 	if c.Pass != passNone {
 		l.delivered, l.total, l.size = int(c.Delivered), int(c.Total), int(c.Cap)
 		l.start, l.newest, l.created, l.updated = c.Start, c.Newest, c.Created, c.Updated
@@ -114,7 +120,7 @@ func (c checkpoint) pass(l *list) pass {
 	case passDone:
 		return nil
 	case passRemainder:
-		return &remainder{size: int(c.PageSize), next: next, given: c.trail}
+		return &remainder{size: int(c.PageSize), next: next, length: int(c.Total), previous: c.trail}
 	case passSweep:
 		return &sweep{evidence: c.Evidence, last: c.lastID, offset: next, margin: minMargin}
 	case passVerify:

@@ -26,12 +26,19 @@ type list struct {
 	inFixedOrder     bool    // by id or createdAt, as the caller asked and all pages confirm
 	newest           int64   // if AppendOnly: when the first item was created
 
-	head   uint64 // the key that page 1 last began with
-	echoes int
+	head     uint64 // the key that page 1 last began with
+	tail     uint64 // and that the last page ended with
+	echoes   int
+	restarts int
 }
 
 func newList(cfg Config) *list {
 	return &list{Config: cfg, seen: map[uint64]struct{}{}, size: MaxLimit, minTotal: -1}
+}
+
+func (l *list) hasSeen(it Item) bool {
+	_, ok := l.seen[it.key]
+	return ok
 }
 
 func (l *list) canSweep() bool { return !l.NoSweep }
@@ -60,6 +67,9 @@ func (l *list) noteOrder(items []Item) {
 func (l *list) noteTotals(req Request, p Page) Page {
 	n := len(p.Items)
 	l.largest = max(l.largest, n)
+	if n > 0 {
+		l.tail = p.Items[n-1].key
+	}
 	if p.HasTotal && n > 0 && p.Total < req.Offset()+n {
 		p.HasTotal, l.total = false, 0
 	}
@@ -95,6 +105,12 @@ func (l *list) isEcho(req Request, p Page) bool {
 		l.echoes = 0
 	}
 	return false
+}
+
+// repeatsLastPage reports whether a page past those announced is the last one again.
+func (l *list) repeatsLastPage(req Request, p Page) bool {
+	n := len(p.Items)
+	return !p.HasTotal && p.Pages > 0 && req.Page > p.Pages && n > 0 && p.Items[n-1].key == l.tail
 }
 
 // showsHiddenRows reports whether a page is short although more are announced,
@@ -140,7 +156,7 @@ func (l *list) deliver(items []Item, from int, order Order) []int {
 func (l *list) finish(last []Item) pass {
 	count := len(l.seen)
 	for _, it := range last {
-		if _, ok := l.seen[it.key]; !ok {
+		if !l.hasSeen(it) {
 			count++
 		}
 	}

@@ -127,7 +127,11 @@ func (o *overlapping) leave(l *list) pass {
 }
 
 func (o *overlapping) accept(l *list, req Request, p Page, at int) pass {
-	stuck := req.Page*req.Limit <= o.next && o.extra == 0 && req.Page > 1
+	reached := req.Page * req.Limit
+	if p.HasTotal {
+		reached = req.Offset() + len(p.Items) // the total may promise more than there is
+	}
+	stuck := reached <= o.next && o.extra == 0 && req.Page > 1
 	o.trail.splice(at, p.Items)
 	o.next, o.total = req.Offset()+len(p.Items), p.Total
 	o.extra = max(min(o.extra-1, l.scaled(maxBack)-l.minBack()), 0)

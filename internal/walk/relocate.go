@@ -89,7 +89,9 @@ func (r *relocate) canCarryOn(l *list) bool {
 func (r *relocate) giveUp(l *list) pass {
 	switch {
 	case !l.canSweep():
+		restarts := l.restarts + 1
 		*l = *newList(l.Config)
+		l.restarts = restarts
 		return firstPass(l)
 	case r.sequential != nil:
 		return leaveOrder(l, r.sequential.next, r.sequential.size)

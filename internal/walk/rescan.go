@@ -11,8 +11,10 @@ type rescan struct {
 	mayOverlap bool
 
 	page, size int
-	round      round
-	before     *round
+	// mayBePastEnd says that the page before was short, or the last that was announced.
+	mayBePastEnd bool
+	round        round
+	before       *round
 }
 
 type round struct {
@@ -51,9 +53,13 @@ func (r *rescan) got(l *list, p Page) (pass, []Item, error) {
 		l.size = min(r.size, MaxLimit)
 	}
 	r.round.add(p.Items, l.largest)
-	if r.settled(l) {
+	switch {
+	case r.settled(l) && l.minTotal <= MaxLimit: // no server withholds pages so near the head, so the total is wrong
+		return nil, p.Items, nil
+	case r.settled(l):
 		return l.finish(p.Items), p.Items, nil
 	}
+	r.mayBePastEnd = r.page >= p.Pages && (r.page == 1 || n < r.size || r.page == p.Pages)
 	r.page++
 	return r, p.Items, nil
 }
@@ -76,14 +82,12 @@ func (r *rescan) endRound(l *list) (pass, []Item, error) {
 func (r *round) add(items []Item, full int) {
 	r.wentOn = r.wentOn || r.hadShort && len(items) > 0
 	r.hadShort = r.hadShort || len(items) < max(full, 1)
+	r.head = append(r.head, fingerprintsOf(items[:min(len(items), 2*MaxLimit-len(r.head))])...)
 	r.endsEmpty = len(items) == 0
 	r.digest += digest(items)
 	r.read += len(items)
 	for _, it := range items {
 		r.keys[it.key] = struct{}{}
-		if len(r.head) < 2*MaxLimit {
-			r.head = append(r.head, it.fingerprint)
-		}
 	}
 }
 

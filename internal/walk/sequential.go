@@ -29,10 +29,7 @@ func (s *sequential) got(l *list, p Page) (pass, []Item, error) {
 		return s.afterChange(l, p)
 	}
 	l.noteOrder(p.Items)
-	for _, it := range p.Items {
-		s.fingerprints = append(s.fingerprints, it.fingerprint)
-	}
-	s.fingerprints = ends(s.fingerprints)
+	s.fingerprints = ends(append(s.fingerprints, fingerprintsOf(p.Items)...))
 	s.next += len(p.Items)
 	if len(p.Items) < s.size {
 		return nil, p.Items, nil
@@ -75,7 +72,7 @@ func (s *sequential) changed(l *list, p Page) bool {
 	for _, it := range p.Items {
 		// A repeat shows that the list shifted. A recent item may be an insert
 		// that hides a delete from the total.
-		if _, repeat := l.seen[it.key]; repeat || it.Changed() > l.start {
+		if l.hasSeen(it) || it.Changed() > l.start {
 			return true
 		}
 	}
@@ -90,7 +87,7 @@ func (s *sequential) afterChange(l *list, p Page) (pass, []Item, error) {
 		l.partial = true
 		return &overlapping{trail: newTrail(s.fingerprints), next: s.next, requests: 1}, nil, nil
 	case l.canSweep() && (l.resumed || !l.neverMoves()):
-		return (&remainder{size: s.size, next: s.next}).got(l, p)
+		return (&remainder{size: s.size, next: s.next, length: s.total}).got(l, p)
 	default:
 		return newOverlapping(), nil, nil
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -299,7 +300,7 @@ func (s *sim) next(w *Walk) (batch []int, err error) {
 			return nil, errors.New("the walk does not end")
 		}
 		p, refused := s.fetch(w.Want())
-		if refused && w.Refused() {
+		if refused && w.Failed(http.StatusBadRequest) {
 			continue
 		}
 		if refused {

@@ -10,7 +10,8 @@ const (
 	// a few deletes cost no extra request.
 	minMargin = 3
 	// maxMisses requests in a row may bring the sweep no further.
-	maxMisses = 30
+	maxMisses      = 30
+	askLowestEvery = 5 // misses
 )
 
 // sweep reads the list by id, where nothing moves and nothing ties. A page counts
@@ -73,6 +74,12 @@ func (s *sweep) got(l *list, p Page) (pass, []Item, error) {
 	switch {
 	case req.Page == 1 && p.IsWholeList():
 		return nil, p.Items, nil
+	case req.Page == 1 && n == 0 && p.HasTotal && p.Total < MaxLimit:
+		if s.search.misses > 0 { // it is empty again, so the total is wrong
+			return nil, nil, nil
+		}
+		s.search.misses++
+		return s, nil, nil
 	case !s.add(p.Items), n > req.Limit, req.Page == 1 && len(ids) == 0, s.search.misses > maxMisses:
 		return withoutSweep(l)
 	case req.Page > 1 && (len(ids) == 0 || s.Order.mayBeBelow(ids[0], s.last)):
@@ -85,6 +92,8 @@ func (s *sweep) got(l *list, p Page) (pass, []Item, error) {
 	}
 	unread := s.advance(req, p.Items, l.size)
 	if n == req.Limit {
+		// Some servers answer every page past the end with the last one.
+		s.askLowest, s.shortPage = s.search.misses%askLowestEvery == askLowestEvery-1, 0
 		return s, unread, nil
 	}
 	if p.HasTotal && req.Offset()+n == p.Total {

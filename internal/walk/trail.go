@@ -61,6 +61,14 @@ func (t *trail) anchor(items []Item, need int) (at int, ok bool) {
 	return at, matches >= enough
 }
 
+func fingerprintsOf(items []Item) []uint64 {
+	fingerprints := make([]uint64, len(items))
+	for i, it := range items {
+		fingerprints[i] = it.fingerprint
+	}
+	return fingerprints
+}
+
 // ends returns the first and last MaxLimit fingerprints.
 func ends(fingerprints []uint64) []uint64 {
 	if len(fingerprints) <= 2*MaxLimit {

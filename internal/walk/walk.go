@@ -3,6 +3,8 @@ package walk
 import (
 	"errors"
 	"fmt"
+	"net/http"
+	"slices"
 )
 
 // ErrUnstable means that the walk cannot be sure that it has seen every item.
@@ -12,6 +14,7 @@ var (
 	errTooBusy = fmt.Errorf("%w: it changes too fast, has ties in its sort key or has fewer items than its total, "+
 		"and it cannot be read in the order of its ids", ErrUnstable)
 	errPageIgnored = fmt.Errorf("%w: the server seems to ignore the page parameter", ErrUnstable)
+	errRestarts    = fmt.Errorf("%w: it had to start over after each Resume, and cannot be read in the order of its ids; read it in one run", ErrUnstable)
 	errEmptyPages  = fmt.Errorf("%w: the server announces more pages than it fills", ErrUnstable)
 )
 
@@ -22,6 +25,8 @@ const (
 	requestFactor = 6
 	// maxEchoes later pages in a row that repeat page 1 are no coincidence.
 	maxEchoes = 3
+	// A walk that has started over maxRestarts times is unlikely to end by being resumed.
+	maxRestarts = 8
 )
 
 // Config describes the list.
@@ -91,27 +96,55 @@ func (w *Walk) Progress() (done, total int) {
 // Want returns the page to fetch. It changes nothing.
 func (w *Walk) Want() Request { return w.pass.want(w.list) }
 
-// Refused tells the walk that the server refused the page that Want named, as a
-// bad request or as not found. It reports whether the walk can do without it:
-// servers refuse pages past the end, and orders that they do not know.
-func (w *Walk) Refused() bool {
-	switch pass := w.pass.(type) {
-	case *sweep, *verify, *remainder:
-	case *sequential:
-		if !pass.isPastTotal() {
-			return false
-		}
-	default:
+// IsRefusal is true for the statuses with which servers answer a page past the end,
+// or an order that they do not know.
+func IsRefusal(status int) bool {
+	return status == http.StatusBadRequest || status == http.StatusNotFound || status == http.StatusUnprocessableEntity
+}
+
+// Failed tells the walk that the page that Want named got this status. It reports
+// whether the walk can go on without that page.
+func (w *Walk) Failed(status int) bool {
+	canDoWithout := IsRefusal(status) && (w.mayBePastEnd() || w.Want().Order != ListOrder)
+	if s, ok := w.pass.(*sweep); ok && s.last == "" && !w.list.StartByID {
+		// The list could be read until now, so the cause is most likely the order.
+		canDoWithout = canDoWithout || slices.Contains([]int{http.StatusForbidden, http.StatusInternalServerError, http.StatusNotImplemented}, status)
+	}
+	if !canDoWithout {
 		return false
 	}
 	_, err := w.Got(Page{})
 	return err == nil
 }
 
+// mayBePastEnd reports whether the page that Want names is asked for only to see
+// that the list has ended.
+func (w *Walk) mayBePastEnd() bool {
+	switch pass := w.pass.(type) {
+	case *sequential:
+		return pass.isPastTotal()
+	case *overlapping:
+		return pass.beyond != nil
+	case *rescan:
+		return pass.mayBePastEnd
+	case *remainder:
+		return true
+	default:
+		return false
+	}
+}
+
 // Got takes the page that Want named, and returns the indexes of the items to
 // deliver, not counting holes. After an error the walk can go on, with a new allowance.
 func (w *Walk) Got(p Page) (fresh []int, err error) {
 	l, req := w.list, w.Want()
+	if l.restarts >= maxRestarts {
+		l.restarts = 0
+		return nil, errRestarts
+	}
+	if l.repeatsLastPage(req, p) && w.mayBePastEnd() {
+		p = Page{}
+	}
 	p = l.noteTotals(req, p)
 	next, err := w.interruption(req, p)
 	if next != nil {

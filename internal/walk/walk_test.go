@@ -400,7 +400,73 @@ func TestThePageAfterTheTotal(t *testing.T) {
 	}
 }
 
+func TestThePageAfterTheLastWithoutATotal(t *testing.T) {
+	for _, n := range []int{5, 40, 100, 250} {
+		for _, isRefused := range []bool{true, false} {
+			s := newSim(scenario{n: n, noTotal: true})
+			var last Page
+			s.bend = func(req Request, p *Page) bool {
+				p.Pages = (n + req.Limit - 1) / req.Limit
+				if len(p.Items) > 0 {
+					last = *p
+					return false
+				}
+				p.Items = last.Items
+				return isRefused
+			}
+			wantAll(t, s)
+		}
+	}
+}
+
+func TestResumingAfterEachBatchOnOddServersEnds(t *testing.T) {
+	for name, c := range map[string]struct {
+		scenario
+		want error
+	}{
+		"a capped total, and the last page again": {scenario{maxTotal: 300, order: byName}, nil},
+		"long ties without sort=id":               {scenario{ties: 1000, idSort: ignoresSort}, ErrUnstable},
+	} {
+		c.n = 700
+		s := newSim(c.scenario)
+		s.bend = func(req Request, p *Page) bool {
+			if len(p.Items) == 0 {
+				*p, _ = s.fetch(Request{Page: c.n / req.Limit, Limit: req.Limit, Order: req.Order})
+			}
+			return false
+		}
+		var err error
+		for w := New(s.config()); !w.Done() && err == nil && s.requests < 200; w = resumed(t, s, w) {
+			_, err = s.next(w)
+		}
+		if !errors.Is(err, c.want) || s.requests >= 200 {
+			t.Errorf("%s: got %v after %d requests, want %v within 200", name, err, s.requests, c.want)
+		}
+	}
+}
+
+func TestTimestampsAheadOfTheServersDateKeepTheOrder(t *testing.T) {
+	s := newSim(scenario{n: 500, order: oldestFirst, ids: randomIDs})
+	s.bend = func(_ Request, p *Page) bool {
+		p.Date = p.Date.Add(-7 * time.Hour)
+		return false
+	}
+	if !slices.IsSorted(wantAll(t, s)) {
+		t.Error("the items are not oldest first")
+	}
+}
+
 func TestAWrongTotal(t *testing.T) {
+	for _, n := range []int{0, 3, 40} {
+		for _, server := range []idSort{sortsByID, ignoresSort} {
+			s := newSim(scenario{n: n, order: messageLog, ids: randomIDs, idSort: server})
+			s.bend = func(_ Request, p *Page) bool {
+				p.Total++
+				return false
+			}
+			wantAll(t, s)
+		}
+	}
 	for _, total := range []int{0, 100, 200, 245, 255, 900} {
 		for _, o := range []order{byActivity, messageLog} {
 			s := newSim(scenario{n: 250, order: o})
