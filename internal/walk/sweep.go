@@ -23,11 +23,12 @@ type sweep struct {
 	offset int    // at or before which the next page must start
 	margin int
 	search search
-	// askLowest asks for the other end of the list, to learn whether a short
-	// page, of shortPage items if it was page 1, was the last.
-	askLowest bool
-	shortPage int
+	// suspectedEnd is a page that may have been the last. The next request asks for
+	// the other end of the list, to find out.
+	suspectedEnd *suspectedEnd
 }
+
+type suspectedEnd struct{ offset, items int }
 
 // evidence is what shows whether the server sorts by id or only seems to.
 type evidence struct {
@@ -58,7 +59,7 @@ func withoutSweep(l *list) (pass, []Item, error) {
 }
 
 func (s *sweep) want(l *list) Request {
-	if s.askLowest {
+	if s.suspectedEnd != nil {
 		return Request{Page: 1, Limit: l.size, Order: IDAscending}
 	}
 	req := reach(s.offset, l.size)
@@ -67,7 +68,7 @@ func (s *sweep) want(l *list) Request {
 }
 
 func (s *sweep) got(l *list, p Page) (pass, []Item, error) {
-	if s.askLowest {
+	if s.suspectedEnd != nil {
 		return s.gotLowest(l, p)
 	}
 	req, n, ids := s.want(l), len(p.Items), idsOf(p.Items)
@@ -91,17 +92,13 @@ func (s *sweep) got(l *list, p Page) (pass, []Item, error) {
 		req.Limit = l.size
 	}
 	unread := s.advance(req, p.Items, l.size)
-	if n == req.Limit {
-		// Some servers answer every page past the end with the last one.
-		s.askLowest, s.shortPage = s.search.misses%askLowestEvery == askLowestEvery-1, 0
-		return s, unread, nil
-	}
-	if p.HasTotal && req.Offset()+n == p.Total {
+	isShort := n < req.Limit
+	if isShort && p.HasTotal && req.Offset()+n == p.Total {
 		return &verify{evidence: s.evidence, page: 1}, unread, nil
 	}
-	s.askLowest, s.shortPage = true, 0
-	if req.Page == 1 {
-		s.shortPage = n
+	// Some servers answer every page past the end with the last one.
+	if isShort || s.search.misses%askLowestEvery == askLowestEvery-1 {
+		s.suspectedEnd = &suspectedEnd{offset: req.Offset(), items: n}
 	}
 	return s, unread, nil
 }
@@ -125,16 +122,18 @@ func (s *sweep) advance(req Request, items []Item, size int) []Item {
 }
 
 func (s *sweep) gotLowest(l *list, p Page) (pass, []Item, error) {
-	s.askLowest = false
+	end := s.suspectedEnd
+	s.suspectedEnd = nil
 	ids := idsOf(p.Items)
 	slices.Reverse(ids)
 	if len(ids) > 0 && s.Order.fitting(ids) != 0 && !s.Order.mayBeBelow(ids[len(ids)-1], s.last) {
 		return &verify{evidence: s.evidence, page: 1}, nil, nil
 	}
 	switch {
-	case s.shortPage >= minOverlapSize: // so that is the server's cap
-		l.size, s.offset = s.shortPage, s.shortPage-1
-	case s.shortPage > 0: // a short list has grown, or the cap is too low for a sweep
+	case end.offset > 0:
+	case end.items >= minOverlapSize: // so that is the server's cap
+		l.size, s.offset = end.items, end.items-1
+	default: // a short list has grown, or the cap is too low for a sweep
 		s.offset = 0
 	}
 	return s, nil, nil
@@ -142,6 +141,9 @@ func (s *sweep) gotLowest(l *list, p Page) (pass, []Item, error) {
 
 func (s *sweep) save(c *checkpoint) {
 	c.Pass, c.Next, c.Evidence, c.lastID = passSweep, int64(max(s.offset, 0)), s.evidence, s.last
+	if s.suspectedEnd != nil {
+		c.Next = int64(s.suspectedEnd.offset) // to read it again
+	}
 }
 
 // A search finds the last id again after the list has shifted. It takes longer

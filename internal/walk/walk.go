@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 )
 
 // ErrUnstable means that the walk cannot be sure that it has seen every item.
@@ -108,7 +107,7 @@ func (w *Walk) Failed(status int) bool {
 	canDoWithout := IsRefusal(status) && (w.mayBePastEnd() || w.Want().Order != ListOrder)
 	if s, ok := w.pass.(*sweep); ok && s.last == "" && !w.list.StartByID {
 		// The list could be read until now, so the cause is most likely the order.
-		canDoWithout = canDoWithout || slices.Contains([]int{http.StatusForbidden, http.StatusInternalServerError, http.StatusNotImplemented}, status)
+		canDoWithout = canDoWithout || status == http.StatusInternalServerError || status == http.StatusNotImplemented
 	}
 	if !canDoWithout {
 		return false

@@ -229,13 +229,13 @@ func TestACrawlInShortStretchesEnds(t *testing.T) {
 func TestAWalkThatIsResumedAfterEachBatchEnds(t *testing.T) {
 	for seed := range uint64(*seeds / 2) {
 		s := newSim(randomScenario(seed))
-		if s.idSort != sortsByID && s.changes+s.bulk > 0 {
+		if s.idSort != sortsByID && (s.changes+s.bulk > 0 || s.ties > 1) {
 			continue // then a resumed walk may have to start over
 		}
 		var all []int
 		for w := New(s.config()); !w.Done(); w = resumed(t, s, w) {
 			batch, err := s.next(w)
-			if limit := 100 + 12*s.n/min(s.limit, s.cap); s.requests > limit || err != nil && s.idSort == sortsByID {
+			if limit := 100 + 12*s.n/min(s.limit, s.cap); s.requests > limit || err != nil {
 				t.Errorf("%+v: error %v after %d requests, want the end within %d", s.scenario, err, s.requests, limit)
 				break
 			}
