@@ -3,7 +3,7 @@ package qwetty
 import (
 	"context"
 	"errors"
-	"maps"
+	"fmt"
 	"net/http"
 	"net/url"
 	"reflect"
@@ -115,22 +115,28 @@ func buildRequest(s settings, rt route, params url.Values, body any) (_ *request
 		}
 		r.path = strings.Replace(r.path, "{id}", url.PathEscape(id), 1)
 	}
-	query := url.Values{}
-	maps.Copy(query, s.extraQuery)
-	for _, source := range []url.Values{rt.query, params} {
-		for name, values := range source {
-			if query.Has(name) {
-				return nil, invalidf("%s: the query parameter %q is set in two ways", rt.name, name)
-			}
-			query[name] = values
-		}
+	r.rawQuery, err = encodeQuery(s.extraQuery, rt.query, params)
+	if err != nil {
+		return nil, invalidf("%s: %w", rt.name, err)
 	}
-	r.rawQuery = query.Encode()
 	r.body, err = encodeBody(r.isWrite(), body)
 	if err != nil {
 		return nil, invalidf("%s: %w", rt.name, err)
 	}
 	return r, nil
+}
+
+func encodeQuery(sources ...url.Values) (string, error) {
+	query := url.Values{}
+	for _, source := range sources {
+		for name, values := range source {
+			if query.Has(name) {
+				return "", fmt.Errorf("the query parameter %q is set in two ways", name)
+			}
+			query[name] = values
+		}
+	}
+	return query.Encode(), nil
 }
 
 // A params value checks itself, and gives the fields of a request's body.
