@@ -279,7 +279,7 @@ func TestABadCursorIsAnErrorAndIsKept(t *testing.T) {
 	w.requests = 0
 	for cursor, want := range map[string]string{
 		good[:len(good)-3]: "damaged",
-		" \n":              "damaged",
+		"page=3":           "damaged",
 		"qc2.AAAA":         "newer version",
 		c.Chats.Paginate(qwetty.ListParams{}).Checkpoint():                             "not a cursor",
 		c.Contacts.Changes(qwetty.ChangesParams{}).Cursor():                            "another feed",
