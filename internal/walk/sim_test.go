@@ -203,6 +203,8 @@ func (s *sim) update(i int) {
 }
 
 func (s *sim) change(n int) {
+	// An insert that is dated before the last page can hide a delete: see docs/pagination.md.
+	s.now = s.now.Add(time.Duration(min(s.ties, 1000)) * time.Millisecond)
 	for range n {
 		switch kind := s.rng.IntN(3); {
 		case kind == 0 || len(s.rows) == 0:
