@@ -50,8 +50,10 @@ func randomQuirks(seed uint64, maxChats int) quirks {
 		cap: pick(rng, 100, 100, 100, 50), failures: rng.IntN(3) == 0,
 		ignored: pick(rng, "", "", "", "updatedAt"), refused: pick(rng, "", "", "", "", "updatedAt"),
 	}
-	if q.precision == 0 && rng.IntN(4) == 0 { // long ties need the order of ids
-		q.ignored += " id"
+	// Only the order of ids copes with long ties, and with a late commit that moves
+	// an item into the part of a walk that has been read.
+	if q.precision == 0 && rng.IntN(4) == 0 {
+		q.ignored = "updatedAt id"
 	}
 	return q
 }
