@@ -55,7 +55,7 @@ func TestCache(t *testing.T) {
 			chat, err := s.Chats.Get(t.Context(), "c1", qwetty.WithResponse(&resp))
 			must(t, err)
 			if chat.Contact.Name != "A" || string(chat.Extra["x"]) != "1" {
-				t.Errorf("got %+v", chat)
+				t.Errorf("after %v more: got %+v, want the contact A and x=1, as the server sent them", age, chat)
 			}
 			chat.Contact.Name, chat.Extra["x"][0], resp.Body[0] = "B", '2', '!'
 		}
@@ -73,7 +73,7 @@ func TestCache(t *testing.T) {
 			for range 50 {
 				wg.Go(func() {
 					if err := s.get(t.Context()); !errors.Is(err, want) {
-						t.Errorf("error %v", err)
+						t.Errorf("got the error %v, want %v", err, want)
 					}
 				})
 			}
@@ -93,7 +93,7 @@ func TestCache(t *testing.T) {
 		for i, err := range errs {
 			api := as[*qwetty.APIError](t, err)
 			if api.Message != "no" || api.Fields["a"][0] != "b" || api.Body[0] != '{' {
-				t.Errorf("caller %d sees another's changes: %#v", i, api)
+				t.Errorf("caller %d: got %#v, want the server's error without another caller's changes", i, api)
 			}
 			api.Message, api.Fields["a"][0], api.Body[0] = "changed", "changed", '!'
 		}
@@ -106,14 +106,14 @@ func TestCache(t *testing.T) {
 				ctx, cancel := context.WithTimeout(t.Context(), timeout)
 				defer cancel()
 				if err := s.get(ctx); errors.Is(err, context.DeadlineExceeded) == (timeout == time.Hour) {
-					t.Errorf("with %v: %v", timeout, err)
+					t.Errorf("timeout of %v: got the error %v, want DeadlineExceeded: %t", timeout, err, timeout != time.Hour)
 				}
 			})
 			time.Sleep(ms)
 		}
 		wg.Wait()
 	})
-	bubble(t, "so are its options", func(t *testing.T) {
+	bubble(t, "one caller's options are its own", func(t *testing.T) {
 		s := always(t, slow(time.Second, ok), cached)
 		var wg sync.WaitGroup
 		inOrder(&wg, func() { _ = s.get(t.Context(), qwetty.WithMaxAttempts(1), qwetty.WithAttemptTimeout(ms)) })

@@ -21,7 +21,7 @@ func TestPastedKeysAndURLsWork(t *testing.T) {
 		s := always(t, ok, qwetty.WithAPIKey(key), qwetty.WithBaseURL(" https://qwetty.invalid/api/v1/\n"))
 		must(t, s.get(t.Context()))
 		if r := s.requests[0]; r.Header.Get("Authorization") != "Bearer abc" || r.URL.String() != "https://qwetty.invalid/api/v1/chats/c1" {
-			t.Errorf("%q: %s to %s", key, r.Header.Get("Authorization"), r.URL)
+			t.Errorf("key %q: got %q to %s, want Bearer abc to https://qwetty.invalid/api/v1/chats/c1", key, r.Header.Get("Authorization"), r.URL)
 		}
 	}
 }
@@ -35,11 +35,11 @@ func TestTheEnvironment(t *testing.T) {
 	must(t, err)
 
 	if _, err := qwetty.NewClient(qwetty.WithAPIKey("")); err == nil {
-		t.Error("an empty key fell back to the environment's")
+		t.Error("an empty key: got no error, want one and no fallback to the environment")
 	}
 	t.Setenv("QWETTY_API_KEY", "")
 	if _, err := qwetty.NewClient(); err == nil || !strings.Contains(err.Error(), "QWETTY_API_KEY") {
-		t.Errorf("error %v", err)
+		t.Errorf("no key: got the error %v, want one that names QWETTY_API_KEY", err)
 	}
 }
 
@@ -55,7 +55,7 @@ func TestBadOptionsAreRefusedWithoutEcho(t *testing.T) {
 	} {
 		_, err := qwetty.NewClient(qwetty.WithAPIKey(testKey), opt)
 		if !errors.Is(err, qwetty.ErrValidation) || strings.Contains(err.Error(), "hidden") {
-			t.Errorf("option %d: %v", i, err)
+			t.Errorf("option %d: got the error %v, want ErrValidation without the word hidden", i, err)
 		}
 	}
 	for _, loopback := range []string{"http://127.0.0.1:1", "http://localhost:1", "http://[::1]:1"} {
@@ -94,7 +94,7 @@ func TestBadArgumentsSendNothing(t *testing.T) {
 	add(collect(s.Chats.All(ctx, qwetty.ListParams{}, qwetty.WithQuery("page", "2"))))
 	for i, err := range errs {
 		if !errors.Is(err, qwetty.ErrValidation) {
-			t.Errorf("call %d: %v", i, err)
+			t.Errorf("call %d: got the error %v, want ErrValidation", i, err)
 		}
 	}
 	s.wantRequests(t, 0)
@@ -112,7 +112,7 @@ func TestTextStaysText(t *testing.T) {
 		page, err := c.Contacts.List(t.Context(), qwetty.ListParams{Search: text})
 		must(t, err)
 		if diff := cmp.Diff([]qwetty.Contact{want, want, want}, append(page.Items, *got, viaDo)); diff != "" {
-			t.Errorf("%q: %s", text, diff)
+			t.Errorf("%q by List, Get and Do (-want +got):\n%s", text, diff)
 		}
 	}
 }
@@ -128,16 +128,16 @@ func TestWhatASendLooksLike(t *testing.T) {
 	r := s.requests[0]
 	wantBody := `{"content":"c","senderId":"s","templateId":"t","templateVariables":{"k":"v"},"type":"TEMPLATE","variables":{"k":"v"},"x":1}`
 	if r.Method != http.MethodPost || r.URL.RequestURI() != "/api/v1/chats/c1/messages?q=1&q=2" || r.body != wantBody {
-		t.Errorf("%s %s %s", r.Method, r.URL, r.body)
+		t.Errorf("got %s %s with %s, want POST /api/v1/chats/c1/messages?q=1&q=2 with %s", r.Method, r.URL, r.body, wantBody)
 	}
 	if diff := cmp.Diff(http.Header{
 		"Accept": {"application/json"}, "Authorization": {"Bearer " + testKey}, "Content-Type": {"application/json"},
 		"User-Agent": {"qwetty-go/" + qwetty.Version}, "X-A": {"client"}, "X-B": {"call"},
 	}, r.Header); diff != "" {
-		t.Error(diff)
+		t.Errorf("the headers (-want +got):\n%s", diff)
 	}
 	if r := s.requests[1]; r.Header.Get("X-B") != "client" || r.URL.RawQuery != "q=client" {
-		t.Errorf("a call's options outlived it: %v %s", r.Header, r.URL)
+		t.Errorf("the next call: got %v and %s, want the client's X-B and q", r.Header, r.URL)
 	}
 }
 
@@ -150,10 +150,10 @@ func TestDoWithoutOut(t *testing.T) {
 		s := always(t, respond(c.status, c.body))
 		err := s.Do(t.Context(), "DELETE", "/contacts/1", nil, nil)
 		if (err == nil) != c.ok || errors.Is(err, qwetty.ErrOutcomeUnknown) == c.ok {
-			t.Errorf("%+v: %v", c, err)
+			t.Errorf("%d %q: got the error %v, want success: %t, and otherwise ErrOutcomeUnknown", c.status, c.body, err, c.ok)
 		}
 		if r := s.requests[0]; r.body != "{}" || r.GetBody != nil {
-			t.Errorf("net/http could replay this write, with body %q", r.body)
+			t.Errorf("got the body %q and GetBody: %t, want {} and no GetBody, so that net/http cannot replay the write", r.body, r.GetBody != nil)
 		}
 	}
 }

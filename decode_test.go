@@ -85,13 +85,13 @@ func TestOneOddFieldCostsNoPageAndIsLogged(t *testing.T) {
 	page, err := s.Contacts.List(t.Context(), qwetty.ListParams{})
 	must(t, err)
 	if len(page.Items) != 100 || string(page.Items[41].Extra["email"]) != `["private"]` {
-		t.Errorf("%d items, and the odd one is %+v", len(page.Items), page.Items[41])
+		t.Errorf("got %d items with the odd one %+v, want 100 with its email in Extra", len(page.Items), page.Items[41])
 	}
 	if page.Page != 1 || page.Limit != 100 || page.Total != 250 || page.TotalPages != 3 {
-		t.Errorf("meta %d %d %d %d", page.Page, page.Limit, page.Total, page.TotalPages)
+		t.Errorf("got page %d, limit %d, total %d and pages %d, want 1, 100, 250 and 3", page.Page, page.Limit, page.Total, page.TotalPages)
 	}
 	if text := log.String(); !strings.Contains(text, "Contact.email") || strings.Contains(text, "novel") || strings.Contains(text, "private") {
-		t.Errorf("log %s", text)
+		t.Errorf("got the log %q, want Contact.email in it, without its value or the unknown field", text)
 	}
 }
 
@@ -103,7 +103,7 @@ func TestATypeThatEmbedsAModelKeepsItsOwnFields(t *testing.T) {
 	want := rated{qwetty.Contact{ID: "1"}, 5}
 	wantDecoded(t, `{"id":"1","stars":5}`, want)
 	if b, _ := json.Marshal(want); string(b) != `{"id":"1","stars":5}` {
-		t.Errorf("marshalled as %s", b)
+		t.Errorf(`got the JSON %s, want {"id":"1","stars":5}`, b)
 	}
 }
 
@@ -124,7 +124,7 @@ func TestDirection(t *testing.T) {
 		{qwetty.Message{}, qwetty.DirectionUnknown},
 	} {
 		if got := c.m.Direction(); got != c.want {
-			t.Errorf("%+v is %s", c.m, got)
+			t.Errorf("%+v: got %q, want %q", c.m, got, c.want)
 		}
 	}
 }

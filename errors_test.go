@@ -29,7 +29,7 @@ func TestEachStatusMatchesOneSentinel(t *testing.T) {
 		err := fmt.Errorf("wrapped: %w", always(t, respond(status, "")).get(t.Context()))
 		for _, sentinel := range want {
 			if errors.Is(err, sentinel) != errors.Is(want[status], sentinel) && sentinel != nil {
-				t.Errorf("%d against %v: %v", status, sentinel, err)
+				t.Errorf("status %d against %q: got the error %v, want it to match only %v", status, sentinel, err, want[status])
 			}
 		}
 	}
@@ -52,7 +52,7 @@ func TestQuotaOrForbidden(t *testing.T) {
 		err := s.send(t.Context())
 		var quota *qwetty.QuotaExceededError
 		if errors.As(err, &quota) != isQuota || errors.Is(err, qwetty.ErrForbidden) == isQuota || qwetty.IsRetryable(err) {
-			t.Errorf("%s: %v", body, err)
+			t.Errorf("%s: got the error %v, want a final one that is the quota's: %t, and otherwise ErrForbidden", body, err, isQuota)
 		}
 		mustBe[*qwetty.APIError](t, err)
 		s.wantRequests(t, 1)
@@ -79,10 +79,10 @@ func TestFieldErrorsInEachShape(t *testing.T) {
 		err := always(t, respond(422, body)).send(t.Context())
 		got := as[*qwetty.APIError](t, err)
 		if diff := cmp.Diff(map[string][]string{"content": {"is required"}}, got.Fields); diff != "" || string(got.Body) != body {
-			t.Errorf("%s: body %s, fields %s", shape, got.Body, diff)
+			t.Errorf("%s: got the body %s, want %s; the fields (-want +got):\n%s", shape, got.Body, body, diff)
 		}
 		if !strings.Contains(err.Error(), "content: is required") {
-			t.Errorf("error %v", err)
+			t.Errorf("%s: got the error %v, want it to say that content is required", shape, err)
 		}
 	}
 }
@@ -117,7 +117,7 @@ func TestIsRetryableOnErrorsMadeByHand(t *testing.T) {
 		{&qwetty.RateLimitError{}, true},
 	} {
 		if qwetty.IsRetryable(c.err) != c.want {
-			t.Errorf("%v: want %t", c.err, c.want)
+			t.Errorf("%v: got retryable: %t, want %t", c.err, !c.want, c.want)
 		}
 	}
 }
@@ -150,11 +150,11 @@ func TestNothingPrintsTheKeyOrTheQuery(t *testing.T) {
 		}
 		for _, private := range []string{testKey, "6281234"} {
 			if strings.Contains(out.String(), private) {
-				t.Errorf("%s was printed:\n%s", private, out.String())
+				t.Errorf("got %s in the output, want it hidden:\n%s", private, out.String())
 			}
 		}
 		if !strings.Contains(err5.Error(), "GET /contacts/{id}/notes: reset") {
-			t.Errorf("error %v", err5)
+			t.Errorf("Do: got the error %v, want the route with {id}, and the cause", err5)
 		}
 	})
 }
@@ -178,7 +178,7 @@ func TestAnErrorNeverQuotesTheDataOfA200(t *testing.T) {
 		err := always(t, respond(200, body), qwetty.WithLogger(log.Logger())).Do(t.Context(), "GET", "/contacts", nil, &out)
 		shown := err.Error() + as[*qwetty.DecodeError](t, err).Message + log.String()
 		if strings.Contains(shown, phone) {
-			t.Errorf("%s: the phone number is in %s", name, shown)
+			t.Errorf("%s: got %q, want no phone number in the error or the log", name, shown)
 		}
 	}
 }
@@ -202,14 +202,14 @@ func TestAnEchoOfTheRequestIsHidden(t *testing.T) {
 			_, err := s.Messages.Send(t.Context(), id, qwetty.MessageSendParams{Content: text}, qwetty.WithQuery("tag", "vip-customers"))
 			private := regexp.MustCompile(`3456|481516|vip-customers`)
 			if private.MatchString(err.Error()) {
-				t.Errorf("%s, %d: the error shows it: %v", name, status, err)
+				t.Errorf("%s, %d: got the error %v, want the echo hidden", name, status, err)
 			}
 			api := as[*qwetty.APIError](t, err)
 			if !private.MatchString(fmt.Sprint(api.Message, api.Fields)) {
-				t.Errorf("%s, %d: the fields lost it: %q %q", name, status, api.Message, api.Fields)
+				t.Errorf("%s, %d: got the message %q and the fields %q, want the echo kept", name, status, api.Message, api.Fields)
 			}
 			if regexp.MustCompile(`Cannot|No chat|unknown|Invalid|xxx|Bad request`).MatchString(log.String()) {
-				t.Errorf("%s, %d: the log has the server's words: %s", name, status, &log)
+				t.Errorf("%s, %d: got the log %q, want none of the server's words", name, status, &log)
 			}
 		}
 	}

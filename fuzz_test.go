@@ -28,7 +28,7 @@ func FuzzReply(f *testing.F) {
 			}
 		}
 		if _, err := json.Marshal([]any{chat, page}); err != nil {
-			t.Errorf("what was decoded cannot be encoded: %v", err)
+			t.Errorf("encoding what %q gave: got the error %v, want none", body, err)
 		}
 	})
 }
@@ -56,7 +56,7 @@ func FuzzErrorBody(f *testing.F) {
 		err := always(t, respond(400+int(status)%200, body)).get(t.Context(), oneAttempt)
 		mustBe[*qwetty.APIError](t, err)
 		if text := err.Error(); len(text) > 3000 || strings.ContainsFunc(text, unicode.IsControl) {
-			t.Errorf("not one short line: %q", text)
+			t.Errorf("%q: got the error %q, want one line of at most 3000 bytes", body, text)
 		}
 	})
 }
@@ -71,7 +71,7 @@ func FuzzHints(f *testing.F) {
 		for range 2 { // the second call meets the pause
 			got := as[*qwetty.RateLimitError](t, s.get(t.Context(), oneAttempt, qwetty.WithMaxWait(0)))
 			if got.RetryAfter < 0 || got.Limit < 0 {
-				t.Errorf("got %#v", got)
+				t.Errorf("got %#v, want no negative RetryAfter or Limit", got)
 			}
 		}
 	})

@@ -130,7 +130,7 @@ func (s *script) send(ctx context.Context, opts ...qwetty.RequestOption) error {
 func (s *script) wantRequests(t *testing.T, n int) {
 	t.Helper()
 	if len(s.requests) != n {
-		t.Errorf("%d requests, want %d", len(s.requests), n)
+		t.Errorf("requests: got %d, want %d", len(s.requests), n)
 	}
 }
 
@@ -145,7 +145,7 @@ func slow(d time.Duration, h http.HandlerFunc) http.HandlerFunc {
 	}
 }
 
-// inOrder starts each function once the one before has come to rest.
+// inOrder starts each function once the one before is blocked or has returned.
 func inOrder(wg *sync.WaitGroup, fs ...func()) {
 	for _, f := range fs {
 		wg.Go(f)
@@ -172,7 +172,7 @@ func as[E error](t *testing.T, err error) E {
 	t.Helper()
 	var target E
 	if !errors.As(err, &target) {
-		t.Fatalf("error %v is not a %T", err, target)
+		t.Fatalf("got the error %v, want a %T", err, target)
 	}
 	return target
 }
@@ -185,7 +185,7 @@ func mustBe[E error](t *testing.T, err error) {
 func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
-		t.Fatal(err)
+		t.Fatalf("got the error %v, want none", err)
 	}
 }
 

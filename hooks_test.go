@@ -97,7 +97,7 @@ func TestAPanicInAnObserverChangesNoResult(t *testing.T) {
 				between(t, "the wait for the slot", s.requests[1].at.Sub(s.requests[0].at), time.Minute, time.Minute)
 			}
 			if name != "a logger" && !strings.Contains(log.String(), "boom") {
-				t.Errorf("the default log does not have the panic: %s", log)
+				t.Errorf("got the default log %q, want the panic in it", log)
 			}
 		})
 	}
@@ -128,7 +128,7 @@ func TestAKeyFunction(t *testing.T) {
 		err := s.get(t.Context())
 		got := s.requests[0].Header.Get("Authorization") + ", " + s.requests[1].Header.Get("Authorization")
 		if got != "Bearer first-key, Bearer second-key" || strings.Contains(string(as[*qwetty.APIError](t, err).Body), "second-key") {
-			t.Errorf("sent %s; error %v", got, err)
+			t.Errorf("got the headers %q and the error %v, want first-key, then second-key, and no key in the error's body", got, err)
 		}
 	})
 	bubble(t, "spends no slot and no budget when it fails", func(t *testing.T) {

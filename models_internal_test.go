@@ -28,6 +28,6 @@ func TestEveryModelHasAPlan(t *testing.T) {
 	slices.Sort(planned)
 	slices.Sort(declared)
 	if !slices.Equal(planned, declared) {
-		t.Errorf("models has %v, and the package declares %v", planned, declared)
+		t.Errorf("got the models %v, want those that the package declares: %v", planned, declared)
 	}
 }

@@ -121,7 +121,7 @@ func TestTheLimiterCausesNoUnknownOutcome(t *testing.T) {
 			calls := len(l.arrive(c.gap, func() error {
 				_, err := l.client.Messages.Send(within(t, 4*time.Second), l.chatID, hello)
 				if err != nil && !qwetty.IsRetryable(err) {
-					t.Errorf("a refusal is not retryable: %v", err)
+					t.Errorf("got the error %v, want none or a retryable one", err)
 				}
 				return err
 			}))
@@ -256,7 +256,7 @@ func TestTheHold(t *testing.T) {
 			trip(t, s)
 			_ = s.send(t.Context(), oneAttempt)
 			if held := isHeld(t, s); held == c.released {
-				t.Errorf("held afterwards: %t", held)
+				t.Errorf("after the probe: got held: %t, want %t", held, !c.released)
 			}
 		})
 	}
@@ -274,7 +274,7 @@ func TestTheHold(t *testing.T) {
 		s := always(t, badGateway, unlimited)
 		_ = s.send(t.Context(), qwetty.WithAtLeastOnce())
 		if isHeld(t, s) {
-			t.Error("five attempts of one call began a hold")
+			t.Error("after five attempts of one call: got a hold, want none")
 		}
 	})
 	for cutAfter, want := range map[time.Duration]bool{time.Second: false, 3 * time.Second: true} {
@@ -293,7 +293,7 @@ func TestTheHold(t *testing.T) {
 		trip(t, s, low)
 		direct, bulk := isHeld(t, s), isHeld(t, s, low)
 		if direct || !bulk {
-			t.Errorf("direct held: %t, low priority held: %t", direct, bulk)
+			t.Errorf("got direct held: %t and low priority held: %t, want only low priority held", direct, bulk)
 		}
 	})
 	bubble(t, "failing direct sends hold the campaign, whose success frees them", func(t *testing.T) {
@@ -302,7 +302,7 @@ func TestTheHold(t *testing.T) {
 		before := isHeld(t, s, low)
 		must(t, s.send(t.Context(), low))
 		if after := isHeld(t, s); !before || after {
-			t.Errorf("held before: %t, after: %t", before, after)
+			t.Errorf("got held before the success: %t and after it: %t, want only before", before, after)
 		}
 	})
 }
@@ -409,7 +409,7 @@ func TestClientsOfOneLimiterTakeTurns(t *testing.T) {
 			between(t, "the far client's longest call", slices.Max(took), 0, c.limit)
 			l.wantFullUse(t)
 			if int(shared.takes.Load()) > 4*len(l.Requests()) {
-				t.Error("refused clients poll the limiter")
+				t.Errorf("got %d calls of the limiter for %d requests, want at most 4 for each", shared.takes.Load(), len(l.Requests()))
 			}
 		})
 	}
@@ -425,10 +425,10 @@ func TestRequestBudget(t *testing.T) {
 		err := s.get(t.Context())
 		mustBe[*qwetty.APIError](t, err)
 		if !errors.Is(err, qwetty.ErrBudgetSpent) || qwetty.IsRetryable(err) {
-			t.Errorf("the call that spent it: %v", err)
+			t.Errorf("the call that spent the budget: got the error %v, want ErrBudgetSpent that is not retryable", err)
 		}
 		if err := s.send(t.Context()); !errors.Is(err, qwetty.ErrBudgetSpent) || errors.Is(err, qwetty.ErrOutcomeUnknown) {
-			t.Errorf("a later call: %v", err)
+			t.Errorf("a later send: got the error %v, want ErrBudgetSpent without ErrOutcomeUnknown", err)
 		}
 		between(t, "the time after the last attempt", time.Since(s.requests[2].at), 0, 0)
 		s.wantRequests(t, 3)

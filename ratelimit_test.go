@@ -27,7 +27,7 @@ func TestLimiterConformance(t *testing.T) {
 	})
 }
 
-// watched counts the questions put to a limiter, and can fail.
+// watched counts the calls of a limiter's Take, and can fail.
 type watched struct {
 	qwetty.Limiter
 	takes atomic.Int64
@@ -67,7 +67,7 @@ func TestQueue(t *testing.T) {
 	call := func(t *testing.T, s *script, path string) func() {
 		return func() {
 			if err := s.Do(t.Context(), "GET", path, nil, nil); err != nil {
-				t.Error(err)
+				t.Errorf("GET %s: got the error %v, want none", path, err)
 			}
 		}
 	}
@@ -77,7 +77,7 @@ func TestQueue(t *testing.T) {
 		inOrder(&wg, call(t, s, "a"), func() { _, _ = collect(s.Chats.All(t.Context(), qwetty.ListParams{})) }, call(t, s, "b"), call(t, s, "c"))
 		wg.Wait()
 		if s.order() != "a b c chats" {
-			t.Errorf("order %s", s.order())
+			t.Errorf("got the order %q, want a b c chats", s.order())
 		}
 	})
 	bubble(t, "a retry keeps its place", func(t *testing.T) {
@@ -86,7 +86,7 @@ func TestQueue(t *testing.T) {
 		inOrder(&wg, call(t, s, "a"), call(t, s, "b"), call(t, s, "c"))
 		wg.Wait()
 		if s.order() != "a a b c" {
-			t.Errorf("order %s", s.order())
+			t.Errorf("got the order %q, want a a b c", s.order())
 		}
 	})
 	bubble(t, "a call that cannot be served in time fails at once", func(t *testing.T) {
@@ -99,7 +99,7 @@ func TestQueue(t *testing.T) {
 		err := s.send(ctx)
 		var api *qwetty.APIError
 		if as[*qwetty.RateLimitError](t, err).RetryAfter != 3*time.Minute || errors.As(err, &api) || !qwetty.IsRetryable(err) {
-			t.Errorf("error %v", err)
+			t.Errorf("got the error %v, want a retryable refusal by the client with a RetryAfter of 3m", err)
 		}
 		between(t, "the refusal", time.Since(start), 0, 0)
 
@@ -108,7 +108,7 @@ func TestQueue(t *testing.T) {
 		must(t, s.send(ctx, qwetty.WithMaxWait(0)))
 		wg.Wait()
 	})
-	bubble(t, "so does one behind less than a window of callers", func(t *testing.T) {
+	bubble(t, "a call behind less than a window of callers also fails at once", func(t *testing.T) {
 		s := always(t, ok)
 		for range 60 {
 			time.Sleep(time.Second)
@@ -136,7 +136,7 @@ func TestQueue(t *testing.T) {
 		err := s.get(ctx)
 		mustBe[*qwetty.RateLimitError](t, err)
 		if !qwetty.IsRetryable(err) || !errors.Is(err, context.DeadlineExceeded) {
-			t.Errorf("error %v", err)
+			t.Errorf("got the error %v, want a retryable DeadlineExceeded", err)
 		}
 		wg.Wait()
 	})
@@ -148,7 +148,7 @@ func TestQueue(t *testing.T) {
 		}
 		wg.Wait()
 		if len(s.waits) != 40 || slices.ContainsFunc(s.waits, func(w qwetty.Wait) bool { return w.Reason != qwetty.WaitRateLimit || w.Duration != time.Minute }) {
-			t.Errorf("%d waits: %+v", len(s.waits), s.waits)
+			t.Errorf("got %d waits, want 40 of a minute for the rate limit: %+v", len(s.waits), s.waits)
 		}
 	})
 	bubble(t, "a pause reaches those who are already queued", func(t *testing.T) {
@@ -167,7 +167,7 @@ func TestQueue(t *testing.T) {
 		wg.Wait()
 		between(t, "the pause", s.requests[1].at.Sub(s.requests[0].at), 42*time.Second, 43*time.Second)
 		if s.waits[0].Reason != qwetty.WaitRetryAfter || s.waits[1].Reason != qwetty.WaitPause {
-			t.Errorf("waits %+v", s.waits)
+			t.Errorf("got the waits %+v, want WaitRetryAfter and then WaitPause", s.waits)
 		}
 	})
 }
@@ -192,7 +192,7 @@ func TestFiveHundredSendsAreServedInOrder(t *testing.T) {
 		}
 		wg.Wait()
 		if len(srv.Sent()) != 500 || testkit.Count(srv, 429) > 0 || !slices.IsSortedFunc(left, time.Time.Compare) {
-			t.Errorf("%d sent, %d refused, at %v", len(srv.Sent()), testkit.Count(srv, 429), left)
+			t.Errorf("got %d sent and %d refused, want 500 in order and 0; they left at %v", len(srv.Sent()), testkit.Count(srv, 429), left)
 		}
 	})
 }
@@ -202,13 +202,13 @@ func TestCancelledCallersLeakNothingAndCostLittle(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) { // which fails on a goroutine that is left
 		l := watch()
 		s := always(t, ok, qwetty.WithLimiter(l))
-		doomed, cancel := context.WithCancel(t.Context())
+		cancelled, cancel := context.WithCancel(t.Context())
 		var wg sync.WaitGroup
 		var failed atomic.Int64
 		for i := range 60 + callers {
 			ctx := t.Context()
 			if i >= 60 && i%2 == 0 {
-				ctx = doomed
+				ctx = cancelled
 			}
 			wg.Go(func() {
 				if err := s.get(ctx); errors.Is(err, context.Canceled) {
@@ -226,20 +226,23 @@ func TestCancelledCallersLeakNothingAndCostLittle(t *testing.T) {
 		minutes := time.Duration(callers/2+59) / 60
 		between(t, "the time for the rest", time.Since(start), minutes*time.Minute, minutes*time.Minute)
 		if int(failed.Load()) != callers/2 || int(l.takes.Load()) > callers || len(s.waits) > 2*callers {
-			t.Errorf("%d cancelled, %d questions to the limiter, %d waits", failed.Load(), l.takes.Load(), len(s.waits))
+			t.Errorf("got %d cancelled, %d calls of the limiter and %d waits, want %d, at most %d and at most %d",
+				failed.Load(), l.takes.Load(), len(s.waits), callers/2, callers, 2*callers)
 		}
 	})
 }
 
 func TestASharedLimiter(t *testing.T) {
 	run := func(t *testing.T, srv *mock.Server, clients ...*qwetty.Client) {
+		before := testkit.Count(srv, 200)
 		var wg sync.WaitGroup
 		for i := range 150 {
 			wg.Go(func() { _, _ = clients[i%len(clients)].Chats.List(t.Context(), qwetty.ListParams{}) })
 		}
 		wg.Wait()
-		if testkit.Count(srv, 429) > 0 || testkit.Count(srv, 200)%150 != 0 {
-			t.Errorf("%d refused, %d served", testkit.Count(srv, 429), testkit.Count(srv, 200))
+		refused, served := testkit.Count(srv, 429), testkit.Count(srv, 200)-before
+		if refused > 0 || served != 150 {
+			t.Errorf("got %d refused and %d served, want 0 and 150", refused, served)
 		}
 	}
 	t.Run("is kept by all, on the mock's clock", func(t *testing.T) {
@@ -255,7 +258,7 @@ func TestASharedLimiter(t *testing.T) {
 			run(t, srv, c)
 		}
 		if text := log.String(); strings.Count(text, "pacing alone") != 1 || strings.Count(text, "is back") != 1 {
-			t.Errorf("log:\n%s", text)
+			t.Errorf("got this log, want one line for the failure and one for the recovery:\n%s", text)
 		}
 	})
 }
@@ -308,7 +311,7 @@ func TestTheLimitIsUsedFullyAndNeverTripped(t *testing.T) {
 				share := l.share()
 				t.Logf("%.1f%% of the limit", 100*share)
 				if refused := testkit.Count(l.Server, 429); refused > 0 || share < 0.98 || l.failed.Load() > 0 {
-					t.Errorf("%d refused, %d failed", refused, l.failed.Load())
+					t.Errorf("got %d refused, %d failed and %.1f%% of the limit used, want 0, 0 and at least 98%%", refused, l.failed.Load(), 100*share)
 				}
 			})
 		}
@@ -318,7 +321,7 @@ func TestTheLimitIsUsedFullyAndNeverTripped(t *testing.T) {
 func TestNoCallFailsWhenTheLimitIsNotOurs(t *testing.T) {
 	for _, window := range windows {
 		for _, callers := range []int{1, 50} {
-			for name, limit := range map[string]int{"a stranger": 60, "a lower limit": 30} {
+			for name, limit := range map[string]int{"another client on the key": 60, "a lower limit": 30} {
 				bubble(t, fmt.Sprintf("%s, window %d, %d callers", name, window, callers), func(t *testing.T) {
 					l := newLoad(t, mock.WithWindow(window), mock.WithRateLimit(limit, time.Minute))
 					l.repeat(callers, l.send)
@@ -338,7 +341,7 @@ func TestNoCallFailsWhenTheLimitIsNotOurs(t *testing.T) {
 					}
 					t.Logf("%d sent, %d refused", len(l.Sent()), refused)
 					if l.failed.Load() > 0 || refused > 100 || len(l.Sent()) < 20*loadMinutes {
-						t.Errorf("%d failed", l.failed.Load())
+						t.Errorf("got %d failed, %d refused and %d sent, want 0, at most 100 and at least %d", l.failed.Load(), refused, len(l.Sent()), 20*loadMinutes)
 					}
 				})
 			}
@@ -358,7 +361,7 @@ func TestA429ForManyIsOnePauseAndNoStampede(t *testing.T) {
 			}
 			l.wg.Wait()
 			if len(l.Sent()) != 200 || testkit.Count(l.Server, 429) > 60 {
-				t.Errorf("%d sent, %d refused", len(l.Sent()), testkit.Count(l.Server, 429))
+				t.Errorf("got %d sent and %d refused, want 200 and at most 60", len(l.Sent()), testkit.Count(l.Server, 429))
 			}
 		})
 	}

@@ -29,7 +29,7 @@ func TestBackoff(t *testing.T) {
 		between(t, "time after the last", time.Since(s.requests[2].at), 0, 0)
 		want := "qwetty: GET /chats/{id}: 503 Service Unavailable: Down for maintenance (3 attempts)"
 		if as[*qwetty.APIError](t, err).StatusCode != 503 || err.Error() != want || !qwetty.IsRetryable(err) {
-			t.Errorf("error %v", err)
+			t.Errorf("got the error %q, want a retryable %q", err, want)
 		}
 	})
 	bubble(t, "stays at its cap, with jitter", func(t *testing.T) {
@@ -39,7 +39,7 @@ func TestBackoff(t *testing.T) {
 			between(t, "a late wait", w.Duration, 8*time.Second, 10*time.Second)
 		}
 		if s.waits[70].Duration == s.waits[71].Duration {
-			t.Error("two waits are equal to the nanosecond")
+			t.Errorf("got two waits of exactly %v, want jitter", s.waits[70].Duration)
 		}
 	})
 }
@@ -55,7 +55,7 @@ func TestTimeouts(t *testing.T) {
 		err := s.send(t.Context())
 		between(t, "the attempt", time.Since(s.requests[0].at), 30*time.Second, 30*time.Second)
 		if !errors.Is(err, qwetty.ErrOutcomeUnknown) || !errors.Is(err, context.DeadlineExceeded) {
-			t.Errorf("error %v", err)
+			t.Errorf("got the error %v, want ErrOutcomeUnknown and DeadlineExceeded", err)
 		}
 	})
 	bubble(t, "the caller's is not retried", func(t *testing.T) {
@@ -65,7 +65,7 @@ func TestTimeouts(t *testing.T) {
 		err := s.get(ctx)
 		s.wantRequests(t, 1)
 		if !errors.Is(err, context.DeadlineExceeded) || qwetty.IsRetryable(err) {
-			t.Errorf("error %v", err)
+			t.Errorf("got the error %v, want DeadlineExceeded that is not retryable", err)
 		}
 	})
 	bubble(t, "a send that is cancelled in flight is in doubt, and before that is not", func(t *testing.T) {
@@ -73,10 +73,10 @@ func TestTimeouts(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		time.AfterFunc(50*ms, cancel)
 		if err := s.send(ctx); !errors.Is(err, context.Canceled) || !errors.Is(err, qwetty.ErrOutcomeUnknown) {
-			t.Errorf("in flight: %v", err)
+			t.Errorf("cancelled in flight: got the error %v, want Canceled and ErrOutcomeUnknown", err)
 		}
 		if err := s.send(ctx); !errors.Is(err, context.Canceled) || errors.Is(err, qwetty.ErrOutcomeUnknown) {
-			t.Errorf("beforehand: %v", err)
+			t.Errorf("cancelled before the call: got the error %v, want Canceled without ErrOutcomeUnknown", err)
 		}
 		s.wantRequests(t, 1)
 	})
@@ -88,7 +88,7 @@ func TestTimeouts(t *testing.T) {
 		between(t, "the call", time.Since(s.requests[0].at), time.Second, time.Second)
 		mustBe[*qwetty.RateLimitError](t, err)
 		if !errors.Is(err, context.Canceled) || errors.Is(err, qwetty.ErrOutcomeUnknown) {
-			t.Errorf("error %v", err)
+			t.Errorf("got the error %v, want Canceled without ErrOutcomeUnknown", err)
 		}
 	})
 	bubble(t, "a wait past the deadline is not begun", func(t *testing.T) {
@@ -163,7 +163,7 @@ func TestARepeatedSendHasItsWholeBody(t *testing.T) {
 		s := play(t, then(respond(429, limitBody), ok))
 		must(t, s.send(t.Context()))
 		if want := `{"content":"Hello"}`; s.requests[0].body != want || s.requests[1].body != want {
-			t.Errorf("bodies %q and %q", s.requests[0].body, s.requests[1].body)
+			t.Errorf("got the bodies %q and %q, want %q twice", s.requests[0].body, s.requests[1].body, want)
 		}
 	})
 }
@@ -177,7 +177,7 @@ func TestAtLeastOnce(t *testing.T) {
 		bubble(t, "stays in doubt after "+name, func(t *testing.T) {
 			s := play(t, then(unavailable, respond(400, "")), last...)
 			if err := s.send(t.Context(), qwetty.WithAtLeastOnce()); !errors.Is(err, qwetty.ErrOutcomeUnknown) || qwetty.IsRetryable(err) {
-				t.Errorf("error %v", err)
+				t.Errorf("got the error %v, want ErrOutcomeUnknown that is not retryable", err)
 			}
 		})
 	}
@@ -221,7 +221,7 @@ func TestHints(t *testing.T) {
 				between(t, "the wait", waited, c.want, c.want+time.Second)
 			}
 			if len(s.waits) != 1 {
-				t.Errorf("waits %+v", s.waits)
+				t.Errorf("got the waits %+v, want one", s.waits)
 			}
 		})
 	}
@@ -237,20 +237,20 @@ func TestHints(t *testing.T) {
 	})
 }
 
-func TestAHugeHintLocksNobodyUpForLong(t *testing.T) {
+func TestAHugeRetryAfterPausesForOneWindow(t *testing.T) {
 	for _, value := range []string{"86400", strings.Repeat("9", 30), "1e999"} {
 		bubble(t, value, func(t *testing.T) {
 			s := play(t, then(respond(429, "", "Retry-After", value), ok))
 			start := time.Now()
 			for range 2 { // the second is not sent
 				if wait := as[*qwetty.RateLimitError](t, s.get(t.Context())).RetryAfter; wait < 24*time.Hour {
-					t.Errorf("RetryAfter is %v", wait)
+					t.Errorf("got a RetryAfter of %v, want at least 24h", wait)
 				}
 			}
 			s.wantRequests(t, 1)
 			time.Sleep(time.Minute)
 			must(t, s.get(t.Context()))
-			between(t, "it all", time.Since(start), time.Minute, time.Minute)
+			between(t, "the pause", time.Since(start), time.Minute, time.Minute)
 		})
 	}
 }
@@ -261,10 +261,10 @@ func TestTheDocumented429(t *testing.T) {
 	err := s.get(t.Context(), qwetty.WithMaxWait(0))
 	got := as[*qwetty.RateLimitError](t, err)
 	if got.RetryAfter != 42*time.Second || got.Reset.Unix() != 1800000042 || got.Limit != 60 || got.Remaining != 3 {
-		t.Errorf("got %#v", got)
+		t.Errorf("got %#v, want RetryAfter 42s, Reset 1800000042, Limit 60 and Remaining 3", got)
 	}
 	if as[*qwetty.APIError](t, err).StatusCode != 429 || !qwetty.IsRetryable(err) {
-		t.Errorf("error %v", err)
+		t.Errorf("got the error %v, want a retryable 429", err)
 	}
 }
 

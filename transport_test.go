@@ -53,7 +53,7 @@ func serve(t *testing.T, h http.HandlerFunc) (*loopback, *qwetty.Client) {
 func TestTheCallersHTTPClientIsUntouchedAndNoCookieIsKept(t *testing.T) {
 	l, c := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		if len(r.Cookies()) > 0 {
-			t.Error("a cookie came back")
+			t.Errorf("got the cookies %v, want none", r.Cookies())
 		}
 		respond(200, okChat, "Set-Cookie", "a=b")(w, r)
 	})
@@ -63,7 +63,7 @@ func TestTheCallersHTTPClientIsUntouchedAndNoCookieIsKept(t *testing.T) {
 		must(t, err)
 	}
 	if theirs.Transport != nil || theirs.CheckRedirect != nil || theirs.Jar != nil {
-		t.Errorf("the client is now %+v", theirs)
+		t.Errorf("got the caller's client %+v, want it unchanged", theirs)
 	}
 }
 
@@ -72,7 +72,7 @@ func TestNoRedirectIsFollowed(t *testing.T) {
 		l, c := serve(t, respond(status, "", "Location", "/moved"))
 		_, err := c.Messages.Send(t.Context(), "c1", hello)
 		if as[*qwetty.APIError](t, err).StatusCode != status || !strings.Contains(err.Error(), "/moved") || l.requests.Load() != 1 {
-			t.Errorf("%d requests, error %v", l.requests.Load(), err)
+			t.Errorf("got %d requests and the error %v, want 1 and a %d that names /moved", l.requests.Load(), err, status)
 		}
 	}
 }
@@ -89,7 +89,7 @@ func TestRepliesAreLimitedAfterUnpacking(t *testing.T) {
 		if fits {
 			must(t, err)
 		} else if !strings.Contains(as[*qwetty.DecodeError](t, err).Error(), "32 MiB") || l.requests.Load() != 1 {
-			t.Errorf("%d requests, error %v", l.requests.Load(), err)
+			t.Errorf("one byte too many: got %d requests and the error %v, want 1 and an error that names 32 MiB", l.requests.Load(), err)
 		}
 	}
 }
@@ -111,7 +111,7 @@ func TestConnectionsAreReusedAlsoAfterErrors(t *testing.T) {
 		wg.Wait()
 	}
 	if n := l.connections.Load(); n > 2*callers {
-		t.Errorf("%d connections for %d callers", n, callers)
+		t.Errorf("got %d connections for %d callers, want at most %d", n, callers, 2*callers)
 	}
 }
 
@@ -126,7 +126,7 @@ func TestTheAttemptTimeoutCoversTheBody(t *testing.T) {
 		}))
 		start := time.Now()
 		if _, err := c.Messages.Send(t.Context(), "c1", hello); !errors.Is(err, qwetty.ErrOutcomeUnknown) {
-			t.Errorf("error %v", err)
+			t.Errorf("got the error %v, want ErrOutcomeUnknown", err)
 		}
 		between(t, "the call", time.Since(start), 30*time.Second, 30*time.Second)
 	})
@@ -139,7 +139,7 @@ func TestADroppedConnectionNeverRepeatsAWrite(t *testing.T) {
 		}
 		ok(w, r)
 	})
-	// net/http replays on a reused connection, and takes this header as leave to.
+	// net/http replays on a reused connection, and this header allows it to replay a POST.
 	for _, opt := range []qwetty.RequestOption{noWait, qwetty.WithHeader("Idempotency-Key", "1")} {
 		for _, body := range []any{hello, nil} {
 			c := connect(t, l.URL) // a new one, as doubtful writes in a row are held
@@ -147,7 +147,7 @@ func TestADroppedConnectionNeverRepeatsAWrite(t *testing.T) {
 			must(t, err)
 			l.requests.Store(0)
 			if err := c.Do(t.Context(), "POST", "/a", body, nil, opt); !errors.Is(err, qwetty.ErrOutcomeUnknown) || l.requests.Load() != 1 {
-				t.Errorf("%d POSTs, error %v", l.requests.Load(), err)
+				t.Errorf("body %v: got %d POSTs and the error %v, want 1 and ErrOutcomeUnknown", body, l.requests.Load(), err)
 			}
 		}
 	}
@@ -157,12 +157,12 @@ func TestACutBodyIsJudgedByItsStatus(t *testing.T) {
 	for status, inDoubt := range map[int]bool{200: true, 400: false} {
 		_, c := serve(t, respond(status, `{"succ`, "Content-Length", "100"))
 		if _, err := c.Messages.Send(t.Context(), "c1", hello); err == nil || errors.Is(err, qwetty.ErrOutcomeUnknown) != inDoubt {
-			t.Errorf("%d: %v", status, err)
+			t.Errorf("a send with status %d: got the error %v, want one with ErrOutcomeUnknown: %t", status, err, inDoubt)
 		}
 	}
 	l, c := serve(t, respond(200, `{"succ`, "Content-Length", "100"))
 	if _, err := c.Chats.Get(t.Context(), "c1"); !errors.Is(err, io.ErrUnexpectedEOF) || l.requests.Load() != 5 {
-		t.Errorf("%d requests, error %v", l.requests.Load(), err)
+		t.Errorf("a read: got %d requests and the error %v, want 5 and ErrUnexpectedEOF", l.requests.Load(), err)
 	}
 }
 
@@ -171,7 +171,7 @@ func TestAWriteThatNeverLeftIsRetried(t *testing.T) {
 		var resp qwetty.Response
 		_, err := c.Messages.Send(t.Context(), "c1", hello, qwetty.WithResponse(&resp))
 		if resp.Attempts != 5 || !qwetty.IsRetryable(err) {
-			t.Errorf("%d attempts, error %v", resp.Attempts, err)
+			t.Errorf("got %d attempts and the error %v, want 5 and a retryable error", resp.Attempts, err)
 		}
 	}
 	t.Run("refused", func(t *testing.T) {
@@ -195,7 +195,7 @@ func TestABadCertificateIsFinal(t *testing.T) {
 	_, err := connect(t, l.URL, noWait).Messages.Send(t.Context(), "c1", hello)
 	mustBe[*tls.CertificateVerificationError](t, err)
 	if l.connections.Load() != 1 || qwetty.IsRetryable(err) || errors.Is(err, qwetty.ErrOutcomeUnknown) {
-		t.Errorf("%d connections, error %v", l.connections.Load(), err)
+		t.Errorf("got %d connections and the error %v, want 1 and a final error without ErrOutcomeUnknown", l.connections.Load(), err)
 	}
 }
 
@@ -209,7 +209,7 @@ func TestTheClientWritesNothingToStderr(t *testing.T) {
 	cmd := testkit.Child(t, "client", "-test.run=^"+t.Name()+"$")
 	cmd.Stderr = &stderr
 	if err := cmd.Run(); err != nil || stderr.Len() > 0 {
-		t.Errorf("error %v, stderr %q", err, stderr.String())
+		t.Errorf("got the error %v and the stderr %q, want neither", err, stderr.String())
 	}
 }
 
@@ -232,9 +232,13 @@ func TestEveryRequestOnTheWireIsCounted(t *testing.T) {
 	wg.Wait()
 
 	for _, attempts := range []int{1, 5} {
+		before := c.Stats().Requests
 		_, err := c.Chats.Get(t.Context(), "dropped", qwetty.WithMaxAttempts(attempts))
+		if got := c.Stats().Requests - before; got != attempts {
+			t.Errorf("requests with WithMaxAttempts(%d): got %d, want all of them made", attempts, got)
+		}
 		if got := int(l.requests.Load()); got != c.Stats().Requests || !qwetty.IsRetryable(err) {
-			t.Errorf("%d attempts: the server got %d requests, and the client counted %d; error %v", attempts, got, c.Stats().Requests, err)
+			t.Errorf("%d attempts: got a count of %d and the error %v, want the server's count of %d and a retryable error", attempts, c.Stats().Requests, err, got)
 		}
 	}
 }
