@@ -113,7 +113,7 @@ func checkLimit(s *survey) (verdict, string) {
 		total, _ := wire.Count(l.body.Get("meta.total"))
 		sawFullPage = sawFullPage || n == fullPage
 		if n > 0 && n < min(total, fullPage) {
-			problems = append(problems, fmt.Sprintf("%s gave %d items, and has more", l.route, n))
+			problems = append(problems, fmt.Sprintf("%s has more items, but its page held only %d", l.route, n))
 		}
 	}
 	return judge(problems, sawFullPage, "a page held 100 items", "it needs a list of 100 items")

@@ -141,7 +141,7 @@ func TestReports(t *testing.T) {
 		},
 		"a lower cap": {
 			prepare: withQuery("limit", replaceLimit("50")), code: 1,
-			want: []string{"/chats gave 50 items, and has more", "1 contradicted"},
+			want: []string{"/chats has more items, but its page held only 50", "1 contradicted"},
 		},
 		"a refused limit": {
 			prepare: withQuery("limit", replaceLimit("101")), code: 1,

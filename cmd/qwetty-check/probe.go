@@ -37,7 +37,7 @@ func parseBody(body []byte) gjson.Result {
 
 func (p *probe) ok() bool { return p.status/100 == 2 }
 
-// refused reports whether the server found fault with the request's parameters.
+// refused reports whether the server rejected the request's parameters.
 func (p *probe) refused() bool {
 	return p.status == http.StatusBadRequest || p.status == http.StatusUnprocessableEntity
 }

@@ -52,7 +52,7 @@ func TestARefreshCostsWhatItSaid(t *testing.T) {
 	}
 	s.Advance(time.Hour)
 	out, requests := s.mustExport(t)
-	wantOutput(t, out, "Refreshing 250 contacts, 1 templates and 120 chats", "from 4 to about 8 requests", "30 chats takes about 31 requests")
+	wantOutput(t, out, "Refreshing 250 contacts, 1 template and 120 chats", "from 4 to about 8 requests", "30 chats takes about 31 requests")
 	if requests > 6+31+3 {
 		t.Errorf("got %d requests, want about 37", requests)
 	}

@@ -25,6 +25,14 @@ func (p *Progress) timeFor(requests int) time.Duration {
 	return (time.Duration(requests) * time.Minute / time.Duration(p.Rate)).Round(time.Second)
 }
 
+// count returns "1 chat" or "2 chats".
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
 func pages(items int) int { return max(items, 0)/100 + 1 }
 
 // estimate says what the run will cost, as far as that is known before the chats are read.
@@ -43,23 +51,24 @@ func (p *Progress) estimate(s *state) {
 			most += pages(size(name) - list.Read)
 		}
 	}
-	lists := fmt.Sprintf("%d contacts, %d templates and %d chats", size(contacts), size(templates), size(chats))
+	lists := fmt.Sprintf("%s, %s and %s", count(size(contacts), "contact"), count(size(templates), "template"), count(size(chats), "chat"))
 	switch {
 	case s.Lists[messages].Copied || !s.Since.IsZero():
-		p.printf("Refreshing %s. Finding what changed takes from %d to about %d requests of the monthly quota. "+
-			"Then each new or changed chat takes one more; their number comes next.", lists, least, most)
+		p.printf("Refreshing %s. Finding what changed takes from %d to about %s of the monthly quota. "+
+			"Then each new or changed chat takes one more; their number comes next.", lists, least, count(most, "request"))
 	case size(chats) == 0:
 		p.printf("The server has no chats, or gave no count. Each chat takes at least one request, at %d a minute.", p.Rate)
 	default:
 		n := most + size(chats)
-		p.printf("Copying %s. What is left takes at least %d requests of the monthly quota, and about %v.", lists, n, p.timeFor(n))
+		p.printf("Copying %s. What is left takes at least %s of the monthly quota, and about %v.", lists, count(n, "request"), p.timeFor(n))
 	}
 }
 
 // estimateMessages says what the expensive part will cost, before it begins.
 func (p *Progress) estimateMessages(changed int) {
 	n := pages(changed) + changed
-	p.printf("Reading the messages of %d chats takes about %d requests and %v, and more for chats with over 100 new messages.", changed, n, p.timeFor(n))
+	p.printf("Reading the messages of %s takes about %s and %v, and more for chats with over 100 new messages.",
+		count(changed, "chat"), count(n, "request"), p.timeFor(n))
 }
 
 // step prints a line for a list's first batch, and then one every 5 seconds.
@@ -71,9 +80,9 @@ func (p *Progress) step(name string, feedProgress func() (done, total int)) {
 	done, total := feedProgress()
 	switch {
 	case name == messages && total > 0:
-		p.printf("messages: %d of %d chats; about %v left", done, total, p.timeFor(total-done))
+		p.printf("messages: %d of %s; about %v left", done, count(total, "chat"), p.timeFor(total-done))
 	case name == messages:
-		p.printf("messages: %d chats read", done)
+		p.printf("messages: %s read", count(done, "chat"))
 	case total > 0:
 		p.printf("%s: %d of %d", name, done, total)
 	default:
@@ -82,8 +91,8 @@ func (p *Progress) step(name string, feedProgress func() (done, total int)) {
 }
 
 func (p *Progress) summary(f *folder) {
-	items := func(name string) int { return f.Lists[name].Items }
-	p.printf("%s has %d contacts, %d templates, %d chats and %d messages.", f.dir, items(contacts), items(templates), items(chats), items(messages))
+	items := func(name, noun string) string { return count(f.Lists[name].Items, noun) }
+	p.printf("%s has %s, %s, %s and %s.", f.dir, items(contacts, "contact"), items(templates, "template"), items(chats, "chat"), items(messages, "message"))
 }
 
 var waitReasons = map[qwetty.WaitReason]string{
