@@ -52,7 +52,7 @@ func (s *Server) AssertFaultsUsed(t testing.TB) {
 	}
 }
 
-// A message is a Sent without the nesting, and with one spelling for each value.
+// A message is a Sent prepared for comparing: defaults are filled in, and empty maps are nil.
 type message struct {
 	ChatID, Content      string
 	Type                 qwetty.MessageType

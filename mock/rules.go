@@ -2,7 +2,6 @@ package mock
 
 import (
 	"fmt"
-	"net/http"
 	"regexp"
 	"strings"
 	"time"
@@ -27,24 +26,21 @@ func isOn(c qwetty.Channel, platform qwetty.ChannelType) bool {
 	return strings.EqualFold(string(c.Type), string(platform))
 }
 
-// channelRefusal returns the answer to a send that the channel does not take now,
-// or nil. silence is the time since the customer last wrote.
-func channelRefusal(c qwetty.Channel, isTemplate bool, silence time.Duration) *answer {
-	var reason string
+// channelRefusal returns why the channel does not take a send now, or "" if it
+// does. silence is the time since the customer last wrote.
+func channelRefusal(c qwetty.Channel, isTemplate bool, silence time.Duration) string {
 	switch {
 	case strings.EqualFold(string(c.State), string(qwetty.ChannelDisconnected)):
-		reason = "The channel is disconnected, so its chats are read-only"
+		return "The channel is disconnected, so its chats are read-only"
 	case isOn(c, qwetty.ChannelInstagram) && isTemplate:
-		reason = "Instagram has no templates"
+		return "Instagram has no templates"
 	case isOn(c, qwetty.ChannelInstagram) && silence > replyWindow:
-		reason = "The customer has not written in the last 24 hours; only a human agent can answer"
+		return "The customer has not written in the last 24 hours; only a human agent can answer"
 	case isOn(c, qwetty.ChannelWhatsApp) && silence > replyWindow && !isTemplate:
-		reason = "The customer has not written in the last 24 hours; only a template can be sent"
+		return "The customer has not written in the last 24 hours; only a template can be sent"
 	default:
-		return nil
+		return ""
 	}
-	refusal := failure(http.StatusBadRequest, reason)
-	return &refusal
 }
 
 // render fills a template, and notes in bad the variables that the channel would refuse.

@@ -105,8 +105,8 @@ func (s *Server) send(chatID string, p qwetty.MessageSendParams, bad problems, l
 		return notFound("Template"), nil
 	}
 	silence := s.Now().Sub(s.store.threads[chatID].lastInbound)
-	if refusal := channelRefusal(channel, isTemplate, silence); refusal != nil {
-		return *refusal, nil
+	if reason := channelRefusal(channel, isTemplate, silence); reason != "" {
+		return failure(http.StatusBadRequest, reason), nil
 	}
 	text := p.Content
 	if isTemplate {

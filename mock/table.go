@@ -13,7 +13,8 @@ import (
 const (
 	// maxIndexes leaves room for every sort field and a few searches.
 	maxIndexes = 12
-	// maxUnreadChanges is about where sorting again is cheaper than more updates.
+	// After maxUnreadChanges without a read the indexes are dropped, because one
+	// new sort is then cheaper than updating them.
 	maxUnreadChanges = 4096
 )
 

@@ -120,6 +120,7 @@ func messageJSON(m qwetty.Message) json.RawMessage {
 	}), m.Extra)
 }
 
+// orNull makes a zero value encode as null.
 func orNull[T comparable](v T) *T {
 	var zero T
 	if v == zero {

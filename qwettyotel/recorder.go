@@ -61,7 +61,7 @@ func (r *recorder) onCall(ctx context.Context, info qwetty.Call) (context.Contex
 	return context.WithValue(ctx, callKey{r}, c), done
 }
 
-// onAttempt runs after the request, so it dates the span back.
+// onAttempt runs after the request, so it gives the span a start time in the past.
 func (r *recorder) onAttempt(ctx context.Context, a qwetty.Attempt) {
 	attrs := attemptAttributes(a)
 	r.requests.Add(ctx, 1, metric.WithAttributes(attrs...))

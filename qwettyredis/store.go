@@ -84,7 +84,7 @@ func (s *store) Claim(ctx context.Context, id string, keep time.Duration) (func(
 		stopRenewing()
 		write, limit := release, lease
 		if isHandled {
-			write, limit = remember, keep // if the claim expired instead, the callback could run again
+			write, limit = remember, keep // retry for long: without this record, the callback could run again
 		}
 		err := write()
 		if err != nil {

@@ -11,8 +11,8 @@ import (
 	"time"
 )
 
-// One swap in sweepEvery first deletes up to sweepRows expired rows. That is
-// faster than rows are added, and never a long wait.
+// One swap in sweepEvery first deletes up to sweepRows expired rows. So rows are
+// deleted faster than they are added, and no swap waits long.
 const (
 	sweepEvery = 100
 	sweepRows  = 1000

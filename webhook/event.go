@@ -1,6 +1,7 @@
 package webhook
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
@@ -65,7 +66,7 @@ func readEvent(body []byte) (Event, error) {
 	if !ok {
 		return Event{}, ErrMalformed
 	}
-	e := Event{ID: hashID(body), Raw: append(json.RawMessage(nil), body...)}
+	e := Event{ID: hashID(body), Raw: bytes.Clone(body)}
 	e.Type, _ = wire.Text(payload.Get("event"))
 	e.OrganizationID, _ = wire.Text(payload.Get("organizationId"))
 	e.Timestamp, _ = wire.Time(payload.Get("timestamp"))

@@ -35,8 +35,9 @@ const (
 	retention = 72 * time.Hour
 
 	// The callbacks end within callbackTimeout of the delivery's start, and its
-	// claims within claimTimeout. Up to two finishes follow. So a stalled Store
-	// gives a 503 within 2 s, and every answer comes within Qwetty's 5 s.
+	// claims within claimTimeout. Storing the results of the delivery and of its
+	// message then takes up to finishTimeout each. So a stalled Store gives a 503
+	// within 2 s, and every answer comes within Qwetty's 5 s.
 	callbackTimeout = 4 * time.Second
 	claimTimeout    = 1500 * time.Millisecond
 	finishTimeout   = 300 * time.Millisecond

@@ -27,7 +27,7 @@ func (v *Virtual) Begin(ctx context.Context) (context.Context, Call) {
 	v.update(func() {
 		v.running++
 		v.graceStart = time.Now()
-		c.hold.addExceptions(1)
+		c.hold.addSuspensions(1)
 		if hasDeadline && v.canSkip {
 			ctx = c.followDeadline(ctx, deadline)
 		}
@@ -111,7 +111,7 @@ func (c *virtualCall) unparkIfCancelled() {
 func (c *virtualCall) End() {
 	c.update(func() {
 		c.deadline.remove()
-		c.hold.addExceptions(-1)
+		c.hold.addSuspensions(-1)
 	})
 	c.finish()
 	for _, f := range c.atEnd {

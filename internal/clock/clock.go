@@ -11,7 +11,7 @@ import (
 // Forever makes Park wait without a time limit.
 const Forever time.Duration = math.MaxInt64
 
-// A Clock is told of each call, so that it can know when all of them wait.
+// A Clock tracks each call, so that the mock's clock can skip when all of them wait.
 type Clock interface {
 	Begin(ctx context.Context) (context.Context, Call)
 }

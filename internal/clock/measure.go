@@ -12,10 +12,11 @@ const maxHold = 100 * time.Millisecond
 // holdKey finds a clock's hold in a context.
 type holdKey struct{ clock *Virtual }
 
-// A hold keeps the clock from skipping while it has no exceptions.
+// A hold keeps the clock from skipping while a measured function runs its own code.
+// It is suspended during each SDK call of that function, and for good at its end.
 type hold struct {
-	clock      *Virtual
-	exceptions int // calls under it that are in progress, and its own end
+	clock       *Virtual
+	suspensions int // the hold applies while this is 0
 }
 
 // Measure runs f, and returns how long it took on this clock. The clock skips for
@@ -28,7 +29,7 @@ func (v *Virtual) Measure(ctx context.Context, f func(ctx context.Context)) time
 		v.holds++
 		start = v.now()
 	})
-	release := func() { v.update(func() { h.addExceptions(1) }) }
+	release := func() { v.update(func() { h.addSuspensions(1) }) }
 	timer := time.AfterFunc(maxHold, release)
 	defer timer.Stop()
 	defer release()
@@ -37,16 +38,16 @@ func (v *Virtual) Measure(ctx context.Context, f func(ctx context.Context)) time
 	return v.Now().Sub(start)
 }
 
-// addExceptions needs the clock's lock. h may be nil.
-func (h *hold) addExceptions(n int) {
+// addSuspensions adds n, which may be negative. It needs the clock's lock. h may be nil.
+func (h *hold) addSuspensions(n int) {
 	if h == nil {
 		return
 	}
-	if h.exceptions == 0 {
+	if h.suspensions == 0 {
 		h.clock.holds--
 	}
-	h.exceptions += n
-	if h.exceptions == 0 {
+	h.suspensions += n
+	if h.suspensions == 0 {
 		h.clock.holds++
 	}
 }

@@ -50,7 +50,7 @@ func (v *Virtual) Now() time.Time {
 // It does not use up the deadlines of contexts.
 func (v *Virtual) Advance(d time.Duration) {
 	v.update(func() {
-		v.running++ // so that the functions are kept for this goroutine
+		v.running++ // so that due functions run in finish below, and not in new goroutines
 		v.advanced += d
 	})
 	v.finish()

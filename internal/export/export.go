@@ -65,7 +65,7 @@ func Run(ctx context.Context, client *qwetty.Client, cfg Config, progress *Progr
 }
 
 func (e *exporter) run(ctx context.Context) error {
-	if err := e.count(ctx); err != nil {
+	if err := e.readTotals(ctx); err != nil {
 		return err
 	}
 	if !e.folder.Lists[chats].Done {
@@ -73,15 +73,15 @@ func (e *exporter) run(ctx context.Context) error {
 	}
 
 	// A key that may not read contacts or templates can still export its chats.
-	var closed error
+	var unread error
 	for _, name := range allLists {
 		err := e.copyList(ctx, name)
 		// Also after an error, so that the file has everything that was read.
 		if err := e.folder.merge(); err != nil {
 			return err
 		}
-		if isClosed(err) && (name == contacts || name == templates) {
-			closed = errors.Join(closed, err)
+		if isDeniedOrMissing(err) && (name == contacts || name == templates) {
+			unread = errors.Join(unread, err)
 		} else if err != nil {
 			return err
 		}
@@ -96,25 +96,25 @@ func (e *exporter) run(ctx context.Context) error {
 		return err
 	}
 	e.progress.summary(e.folder)
-	if closed != nil {
-		return fmt.Errorf("not every list could be read: %w", closed)
+	if unread != nil {
+		return fmt.Errorf("not every list could be read: %w", unread)
 	}
 	return nil
 }
 
-func isClosed(err error) bool {
+func isDeniedOrMissing(err error) bool {
 	return errors.Is(err, qwetty.ErrForbidden) || errors.Is(err, qwetty.ErrNotFound)
 }
 
-// count asks how long each list is, once in the life of a folder.
-func (e *exporter) count(ctx context.Context) error {
+// readTotals asks how long each list is, once in the life of a folder.
+func (e *exporter) readTotals(ctx context.Context) error {
 	for _, name := range topLists {
 		list := e.folder.Lists[name]
 		if list.Counted {
 			continue
 		}
 		p := qwetty.Paginate[struct{}](e.client, "/"+name, qwetty.ListParams{Limit: 1})
-		if _, err := p.Next(ctx); err != nil && !isClosed(err) {
+		if _, err := p.Next(ctx); err != nil && !isDeniedOrMissing(err) {
 			return err
 		}
 		_, list.Total = p.Progress()

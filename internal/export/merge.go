@@ -71,7 +71,7 @@ func (f *folder) writeMerged(w io.Writer) error {
 		id := idOf(line)
 		v, found := newest[id]
 		delete(newest, id)
-		if found && !isOlder(v.updatedAt, timeOf(line, "updatedAt")) {
+		if found && !isStale(v.updatedAt, timeOf(line, "updatedAt")) {
 			line = make([]byte, v.size)
 			if _, err := journal.ReadAt(line, v.offset); err != nil {
 				return err
@@ -103,7 +103,7 @@ func (f *folder) indexJournal() (map[string]version, error) {
 	var offset int64
 	err := eachLine(f.path(journalFile), f.Journal.Size, func(line []byte) error {
 		id, v := idOf(line), version{offset, int64(len(line)), timeOf(line, "updatedAt")}
-		if !isOlder(v.updatedAt, newest[id].updatedAt) {
+		if !isStale(v.updatedAt, newest[id].updatedAt) {
 			newest[id] = v
 		}
 		offset += v.size
@@ -112,5 +112,6 @@ func (f *folder) indexJournal() (map[string]version, error) {
 	return newest, err
 }
 
-// isOlder is true if a version that arrived later is out of date, as one from a lagging replica is.
-func isOlder(later, earlier time.Time) bool { return !later.IsZero() && later.Before(earlier) }
+// isStale compares the updatedAt of a version that has arrived with that of the one
+// already kept. A lagging replica can send an old version after a new one.
+func isStale(arrived, kept time.Time) bool { return !arrived.IsZero() && arrived.Before(kept) }
