@@ -55,7 +55,7 @@ func TestTheWireFormat(t *testing.T) {
 		`"senderId":null,"text":"Hi","type":"TEXT","status":"DELIVERED","sendAt":null,"receivedAt":"T","readAt":null,` +
 		`"replyToId":null,"metadata":null}],"meta":{"page":1,"limit":20,"total":1,"totalPages":1}}`
 	if diff := cmp.Diff(want, strings.ReplaceAll(got, "2026-01-02T03:04:05Z", "T")); diff != "" {
-		t.Error(diff)
+		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
 

@@ -55,7 +55,7 @@ func TestRedisHoldsNoKeyAndForgetsIdleState(t *testing.T) {
 	}
 	m.FastForward(61 * time.Second)
 	if len(m.Keys()) != 2 {
-		t.Error("the state expired as soon as its window ended")
+		t.Errorf("just after the window: got the keys %q, want both still there", m.Keys())
 	}
 	m.FastForward(time.Minute)
 	if len(m.Keys()) != 0 {

@@ -37,10 +37,10 @@ func useStoreAndLedger(t *testing.T, rdb redis.Scripter) {
 	for _, handled := range []bool{false, true} {
 		finish, err := store.Claim(t.Context(), "id", time.Hour)
 		if err != nil {
-			t.Fatalf("Claim: %v", err)
+			t.Fatalf("Claim: got %v, want no error", err)
 		}
 		if err := finish(handled); err != nil {
-			t.Fatalf("finish(%t): %v", handled, err)
+			t.Fatalf("finish(%t): got %v, want no error", handled, err)
 		}
 	}
 	ledger := qwettyredis.NewLedger(rdb, "shop")

@@ -124,7 +124,8 @@ func TestTheMockDelivers(t *testing.T) {
 			t.Errorf("loopback %t: got the deliveries %+v, want 8, the last with status 200", loopback, all)
 		}
 		if !read.Status.After(delivered.Status) || delivered.Status.After(read.Status) || read.Status.After(read.Status) {
-			t.Error("READ is not further on than DELIVERED")
+			t.Errorf("READ after DELIVERED, the reverse, and READ after READ: got %t, %t and %t, want true, false and false",
+				read.Status.After(delivered.Status), delivered.Status.After(read.Status), read.Status.After(read.Status))
 		}
 	}
 }

@@ -40,7 +40,7 @@ func checkAgainst(t *testing.T, srv *mock.Server, rewrites ...string) (int, stri
 	var out strings.Builder
 	code := run(t.Context(), &out)
 	if strings.Contains(out.String(), "all requests are used") {
-		t.Errorf("the survey needs more than its 20 requests:\n%s", &out)
+		t.Errorf("got a spent budget, want the survey to fit in 20 requests:\n%s", &out)
 	}
 	for i, r := range srv.Requests() {
 		if r.Method != http.MethodGet || i >= 20 {
@@ -48,7 +48,7 @@ func checkAgainst(t *testing.T, srv *mock.Server, rewrites ...string) (int, stri
 		}
 	}
 	if leak := private.FindString(out.String()); leak != "" {
-		t.Errorf("%q is in the report:\n%s", leak, &out)
+		t.Errorf("got %q in the report, want no data there:\n%s", leak, &out)
 	}
 	return code, out.String()
 }
@@ -214,11 +214,11 @@ func TestTheRowsAreThoseOfTheDocs(t *testing.T) {
 	}
 	rows := regexp.MustCompile(`(?m)^\| (\d+) \| (.*?) \|`).FindAllStringSubmatch(strings.ReplaceAll(string(doc), "`", ""), -1)
 	if len(rows) != len(assumptions) {
-		t.Fatalf("the docs have %d rows, and the command %d", len(rows), len(assumptions))
+		t.Fatalf("rows in the docs: got %d, want the command's %d", len(rows), len(assumptions))
 	}
 	for i, a := range assumptions {
 		if rows[i][1] != fmt.Sprint(i+1) || rows[i][2] != a.name {
-			t.Errorf("row %d is %q here, and %q in the docs", i+1, a.name, rows[i][0])
+			t.Errorf("row %d: got %q, want %q as in the docs", i+1, a.name, rows[i][0])
 		}
 	}
 }

@@ -109,7 +109,7 @@ func (s *shop) read(t *testing.T, list string) map[string]string {
 	for line := range strings.Lines(string(data)) {
 		var item struct{ ID string }
 		if err := json.Unmarshal([]byte(line), &item); err != nil || !strings.HasSuffix(line, "\n") || lines[item.ID] != "" {
-			t.Fatalf("%s: got a torn or repeated line: %q", list, line)
+			t.Fatalf("%s: got the line %q, want whole lines and no repeats", list, line)
 		}
 		lines[item.ID] = line
 	}

@@ -56,7 +56,7 @@ func (c *campaign) printCost(ctx context.Context, out io.Writer, recipients []re
 		}
 	}
 	requests := 2 * left // find the chat, and send
-	fmt.Fprintf(out, "Template: %q\n%d recipients, %d not started: about %d requests of the quota, and %v.\n",
+	fmt.Fprintf(out, "Template: %q\nRecipients: %d, of which %d not started: about %d requests of the quota, and %v.\n",
 		c.template.Content, len(recipients), left, requests, time.Duration(requests)*time.Second)
 	fmt.Fprintln(out, "Add one request for every 100 chats, and 2 for each number that has no chat.")
 	return nil

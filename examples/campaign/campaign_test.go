@@ -78,12 +78,12 @@ func (f *fixture) assertRequests(want int) {
 
 func TestItCostsWhatItSaysAndASecondRunOnlyReadsTheTemplate(t *testing.T) {
 	f := newFixture(t)
-	f.finish("5 recipients, 5 not started: about 10 requests", `sent     line 6  "6281200000004"`)
+	f.finish("Recipients: 5, of which 5 not started: about 10 requests", `sent     line 6  "6281200000004"`)
 	f.assertRequests(setupRequests + 10)
 	f.finish("0 not started: about 0 requests", "5 sent")
 	f.assertRequests(setupRequests + 10 + 1)
 	if _, err := os.Stat(f.cfg.db); err != nil {
-		t.Errorf("the ledger is not where -db says: %v", err)
+		t.Errorf("got %v, want the ledger where -db says", err)
 	}
 }
 

@@ -59,7 +59,7 @@ func parseRecipients(file []byte, template string) ([]recipient, error) {
 		}
 		line, _ := rows.FieldPos(0)
 		if len(row) != len(header) {
-			return nil, fmt.Errorf("line %d has %d columns, and the header has %d", line, len(row), len(header))
+			return nil, fmt.Errorf("the number of columns is %d on line %d, and %d in the header", len(row), line, len(header))
 		}
 		phone := wholeNumber.ReplaceAllString(row[slices.Index(header, "phone")], "$1")
 		r := recipient{line: line, phone: phone, variables: map[string]string{}}

@@ -47,7 +47,7 @@ func TestABrokenFileIsRefusedWithTheCause(t *testing.T) {
 		"phone\n1\n":                       `column named "name"`,
 		"phone,name,Phone\n1,Ana,2\n":      `two columns are named "Phone"`,
 		"phone,name\n1,Jos\xe9\n":          "CSV UTF-8",
-		"phone,name\n1,Ana\n2,Budi, Jr.\n": "line 3 has 3 columns",
+		"phone,name\n1,Ana\n2,Budi, Jr.\n": "columns is 3 on line 3",
 		"phone,name\n1,Ana\n\n2,\n":        `line 4 has no value for "name"`,
 		"phone,name\n1,\"Ana\n":            "line 2",
 	} {

@@ -58,7 +58,7 @@ func (f *fixture) start() {
 
 func (f *fixture) stop() {
 	if err := f.shop.shutdown(f.t.Context()); err != nil {
-		f.t.Errorf("shutdown: %v", err)
+		f.t.Errorf("shutdown: got %v, want no error", err)
 	}
 }
 

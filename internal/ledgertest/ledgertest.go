@@ -180,7 +180,7 @@ func (s suite) race(t *testing.T, key string, old []byte, next func(caller int) 
 			l := []qwetty.Ledger{s.a, s.b}[caller%2]
 			swapped, err := l.Swap(t.Context(), key, old, next(caller), time.Hour)
 			if err != nil {
-				t.Errorf("Swap(%q, %s) failed: %v", key, show(old), err)
+				t.Errorf("Swap(%q, %s) gave the error %v, want none", key, show(old), err)
 			}
 			if swapped {
 				winners.Add(1)
