@@ -26,8 +26,8 @@ func (s *ChatService) ReplyWindow(ctx context.Context, chatID string, opts ...Re
 		if err != nil {
 			return err
 		}
-		return c.readNewest(ctx, chatID, settings, func(batch []Message, reply *wire.Reply) (isEnough bool) {
-			since := cmp.Or(reply.Date(), reply.ReceivedAt).Add(-replyWindow)
+		return c.readNewest(ctx, chatID, settings, func(batch []Message, page walk.Page) (isEnough bool) {
+			since := cmp.Or(page.Date, page.Sent).Add(-replyWindow)
 			for _, m := range batch {
 				if m.Direction() == DirectionInbound && m.time().After(since) && m.time().Add(replyWindow).After(closes) {
 					closes = m.time().Add(replyWindow)
@@ -44,7 +44,7 @@ func (s *ChatService) ReplyWindow(ctx context.Context, chatID string, opts ...Re
 
 // readNewest walks a chat's messages inside a call, and in that call's lane, until
 // visit has had enough.
-func (c call) readNewest(ctx context.Context, chatID string, s settings, visit func([]Message, *wire.Reply) (isEnough bool)) error {
+func (c call) readNewest(ctx context.Context, chatID string, s settings, visit func([]Message, walk.Page) (isEnough bool)) error {
 	w := walk.New(walk.Config{Limit: walk.MaxLimit, AppendOnly: true, KeepOrder: itemsInOrder(listMessages, ListParams{})})
 	for !w.Done() {
 		params, err := ListParams{}.forPage(w.Want()).values()
@@ -63,11 +63,11 @@ func (c call) readNewest(ctx context.Context, chatID string, s settings, visit f
 		if err != nil {
 			return err
 		}
-		_, fresh, err := walk.Take(w, list)
+		page, fresh, err := walk.Take(w, list)
 		if err != nil {
 			return onRoute(r.route.name, err)
 		}
-		if visit(walk.Values(fresh), list.Reply) {
+		if visit(walk.Values(fresh), page) {
 			break
 		}
 	}

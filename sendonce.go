@@ -32,8 +32,8 @@ import (
 //
 //   - [IsRetryable]: call again later with the same key.
 //   - [*QuotaExceededError], [ErrUnauthorized] or [ErrBudgetSpent]: call again once
-//     the cause is fixed. While an attempt is unsettled, these and the retryable
-//     errors also match ErrOutcomeUnknown.
+//     the cause is fixed. These and the retryable errors also match
+//     ErrOutcomeUnknown if the call saw an unsettled attempt of the key.
 //   - [ErrOutcomeUnknown]: the chat does not show whether it was sent, or may not
 //     be read. It is never sent again.
 //   - [ErrKeyUsed]: the key has sent a different message to this chat.
@@ -73,6 +73,7 @@ type onceJob struct {
 	attemptID   string
 	lastReply   *wire.Reply
 	lastFailure *failure
+	recordErr   error    // why the ledger lacks the last attempt's end
 	sent        *Message // by this call, or as a look found it
 }
 
@@ -147,6 +148,7 @@ func (j *onceJob) waitInLine(ctx context.Context, place once.Place) error {
 // post sends, and retries what was surely not carried out. The call is not over if
 // an attempt ends in doubt, or if another call came first.
 func (j *onceJob) post(ctx context.Context) (isOver bool, _ error) {
+	j.recordErr = nil
 	var m Message
 	h := handler{
 		decode:          func(d *wire.Decoder, reply *wire.Reply) error { return d.Data(reply, &m) },
@@ -166,6 +168,9 @@ func (j *onceJob) post(ctx context.Context) (isOver bool, _ error) {
 		return true, nil
 	case end.unknown, errors.Is(end.stop, once.ErrTaken):
 		return false, nil
+	case j.recordErr != nil: // the attempt is still open in the ledger, so the key is not free
+		j.sent, err = j.stopped(ctx, j.recordErr)
+		return true, err
 	}
 	wasRefused := end.last != nil && !j.lastFailure.transient
 	end.resumable = true
@@ -186,7 +191,7 @@ func (j *onceJob) recordStart(ctx context.Context) error {
 		err = fmt.Errorf("%w: recording the attempt took longer than its timeout", once.ErrLedger)
 	}
 	if errors.Is(err, once.ErrLedger) { // the record may be there, and would hold up the chat
-		j.record(ctx, true, func(c *once.Chat) { c.Attempt.State = once.NotSent })
+		_ = j.record(ctx, true, func(c *once.Chat) { c.Attempt.State = once.NotSent })
 	}
 	return err
 }
@@ -194,7 +199,7 @@ func (j *onceJob) recordStart(ctx context.Context) error {
 func (j *onceJob) recordEnd(ctx context.Context, a attempt, messageID string) {
 	j.attempts, j.lastReply, j.lastFailure = j.attempts+1, a.reply, a.failed
 	now := j.clock.Now().Round(0)
-	j.record(ctx, false, func(c *once.Chat) {
+	j.recordErr = j.record(ctx, false, func(c *once.Chat) {
 		switch {
 		case a.failed == nil:
 			c.Attempt.State, c.Attempt.MessageID = once.Sent, messageID
@@ -214,7 +219,7 @@ const (
 
 // record writes what became of this call's attempt, even if the caller has gone.
 // If that fails the attempt stays open, and whoever comes next settles it.
-func (j *onceJob) record(ctx context.Context, loadFirst bool, change func(*once.Chat)) {
+func (j *onceJob) record(ctx context.Context, loadFirst bool, change func(*once.Chat)) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), recordTimeout)
 	defer cancel()
 	write := func() error {
@@ -237,6 +242,7 @@ func (j *onceJob) record(ctx context.Context, loadFirst bool, change func(*once.
 		j.observer.log(ctx, slog.LevelWarn, "qwetty: the ledger failed to record an attempt's end; the next SendOnce to that chat will settle it",
 			slog.String("error", err.Error()))
 	}
+	return err
 }
 
 // result is for a key that has done all that it ever will.

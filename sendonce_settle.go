@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/qwetty-go/qwetty/internal/once"
-	"github.com/qwetty-go/qwetty/internal/wire"
+	"github.com/qwetty-go/qwetty/internal/walk"
 )
 
 // While a call waits for a look it reads the ledger now and then, as another
@@ -104,9 +104,10 @@ func (j *onceJob) look(ctx context.Context, chat once.Chat, isFinal bool) (once.
 	}
 	look := once.Look{ChatID: j.chatID}
 	var messages []Message
-	err := j.readNewest(ctx, j.chatID, s, func(batch []Message, reply *wire.Reply) (isEnough bool) {
+	err := j.readNewest(ctx, j.chatID, s, func(batch []Message, page walk.Page) (isEnough bool) {
 		if look.SentAt.IsZero() {
-			look.SentAt, look.ReceivedAt, look.Date = reply.SentAt, reply.ReceivedAt, reply.Date()
+			look.SentAt, look.ReceivedAt = page.Sent, page.Sent.Add(page.Took)
+			look.Date, look.Total = page.Date, page.Total
 		}
 		messages = append(messages, batch...)
 		for _, m := range batch {
@@ -115,7 +116,7 @@ func (j *onceJob) look(ctx context.Context, chat once.Chat, isFinal bool) (once.
 				IsTemplate: strings.EqualFold(string(m.Type), string(MessageTemplate)), Inbound: m.Direction() == DirectionInbound,
 			})
 		}
-		return look.IsEnough(chat)
+		return look.IsEnough(chat, j.process)
 	})
 	return look, messages, err
 }

@@ -253,6 +253,26 @@ func TestALedgerThatFails(t *testing.T) {
 	}
 }
 
+func TestARefusalThatTheLedgerMissedDoesNotFreeTheKey(t *testing.T) {
+	captureDefaultLog(t)
+	s := newOnceShop(t)
+	s.Fail(mock.SendMessage, mock.Status(422))
+	s.ledger.fail = func(bool) error {
+		if len(s.Requests()) > 0 {
+			return errors.New("disk full")
+		}
+		return nil
+	}
+	_, err := s.send(t.Context(), "k")
+	if !qwetty.IsRetryable(err) || !errors.Is(err, qwetty.ErrOutcomeUnknown) || !strings.Contains(err.Error(), "disk full") {
+		t.Errorf("got %v, want the ledger's error, retryable and unsettled", err)
+	}
+	s.ledger.fail = func(bool) error { return nil }
+	_, err = s.send(t.Context(), "k")
+	must(t, err)
+	s.want(t, 1, 5)
+}
+
 func TestConcurrentCallsToOneChat(t *testing.T) {
 	s := newOnceShop(t)
 	s.Fail(mock.SendMessage, mock.LostReply(), mock.Status(502), mock.LandsLate(time.Minute))

@@ -61,6 +61,8 @@ type Look struct {
 	Messages []Message
 	// SentAt and ReceivedAt are those of its first request, on our clock. Date is that reply's.
 	SentAt, ReceivedAt, Date time.Time
+	// Total is how many messages that reply says the chat has, or 0.
+	Total int
 }
 
 // A window is when the server may have stored an attempt's message, on its clock.
@@ -114,39 +116,69 @@ func (l Look) candidates(known []string, possible window) []candidate {
 	return candidates
 }
 
-// IsEnough reports whether older messages cannot change the verdict.
-func (l Look) IsEnough(c Chat) bool {
-	if len(l.Messages) == 0 {
+// search returns the message that is surely the attempt's, or else whether any may be.
+func (l Look) search(c Chat) (messageID string, mayBeOurs bool) {
+	a := c.Attempt
+	sure, possible := l.windows(a)
+	// A window can open up to 16 s early: twice the slack, a slow reply, and Date's second.
+	overlapsUnread := a.Start.Before(c.UnreadUntil.Add(2*slack + slowReply + time.Second))
+	for _, m := range slices.Backward(l.candidates(c.Known, possible)) {
+		matches := a.Content.matches(l.ChatID, m.Message)
+		if matches && !m.Inbound && !m.mayBeEarlier && !overlapsUnread && sure.holds(m.Time) {
+			return m.ID, true
+		}
+		// The server may have altered our text, or given it a wrong time or direction.
+		mayBeOurs = mayBeOurs || matches || !m.Inbound && (m.Time.IsZero() || possible.holds(m.Time))
+	}
+	return "", mayBeOurs
+}
+
+// isEarly reports whether the attempt's message can still land after the look.
+func (l Look) isEarly(a Attempt, process string) bool { return l.SentAt.Before(a.SettledAt(process)) }
+
+func (l Look) endsUndated() bool {
+	return len(l.Messages) > 0 && l.Messages[len(l.Messages)-1].Time.IsZero()
+}
+
+// reachesBack reports whether the look has come to messages from before the attempt.
+func (l Look) reachesBack(c Chat) bool {
+	if l.endsUndated() && slices.ContainsFunc(l.Messages, func(m Message) bool { return slices.Contains(c.Known, m.ID) }) {
+		return true
+	}
+	dated := slices.DeleteFunc(slices.Clone(l.Messages), func(m Message) bool { return m.Time.IsZero() })
+	if len(dated) == 0 {
 		return false
 	}
 	_, possible := l.windows(c.Attempt)
-	first, last := l.Messages[0], l.Messages[len(l.Messages)-1]
+	first, last := dated[0], dated[len(dated)-1]
 	isNewestFirst := !first.Time.Before(last.Time)
-	return last.Time.IsZero() || isNewestFirst && last.Time.Before(possible.from)
+	return isNewestFirst && last.Time.Before(possible.from)
+}
+
+// IsEnough reports whether the look can do without older messages. An early look
+// always can: it proves no absence, and another one follows.
+func (l Look) IsEnough(c Chat, process string) bool {
+	if l.isEarly(c.Attempt, process) || l.reachesBack(c) {
+		return true
+	}
+	messageID, mayBeOurs := l.search(c)
+	return messageID != "" || mayBeOurs && l.endsUndated() // no undated message can clear that doubt
 }
 
 // Judge returns what a look shows of the chat's open attempt. The state is Open if
 // it shows nothing yet. If it is Sent, the id is the message's.
 func Judge(c Chat, l Look, process string) (_ State, messageID string) {
-	a := c.Attempt
-	sure, possible := l.windows(a)
-	// A window can open up to 16 s early: twice the slack, a slow reply, and Date's second.
-	overlapsUnread := a.Start.Before(c.UnreadUntil.Add(2*slack + slowReply + time.Second))
-	mayBeOurs := false
-	for _, m := range slices.Backward(l.candidates(c.Known, possible)) {
-		matches := a.Content.matches(l.ChatID, m.Message)
-		if matches && !m.Inbound && !m.mayBeEarlier && !overlapsUnread && sure.holds(m.Time) {
-			return Sent, m.ID
-		}
-		// The server may have altered our text, or given it a wrong time or direction.
-		mayBeOurs = mayBeOurs || matches || !m.Inbound && (m.Time.IsZero() || possible.holds(m.Time))
-	}
+	messageID, mayBeOurs := l.search(c)
+	mayBeWithheld := len(l.Messages) < l.Total && !l.reachesBack(c)
+	isSlow := l.ReceivedAt.Sub(l.SentAt) > slowReply
 	switch {
-	case l.SentAt.Before(a.SettledAt(process)):
-		return Open, "" // it can still land
-	case !mayBeOurs:
+	case messageID != "":
+		return Sent, messageID
+	case l.isEarly(c.Attempt, process):
+		return Open, ""
+	case !mayBeOurs && !mayBeWithheld:
 		return NotSent, ""
-	case l.ReceivedAt.Sub(l.SentAt) > slowReply && l.SentAt.Before(a.SettledAt(process).Add(waitForQuickReply)):
+	case isSlow && l.SentAt.Before(c.Attempt.SettledAt(process).Add(waitForQuickReply)):
 		return Open, "" // a quicker reply may show that it is ours, or that it is too old
 	default:
 		return Unknown, ""
