@@ -95,8 +95,8 @@ func (o *observer) sharedLimiter(ctx context.Context, err error) {
 	}
 }
 
-// log writes to the default logger if the user set none. So it is called without
-// that check only for what would otherwise go unnoticed.
+// log falls back to the default logger, for what must not go unnoticed. For a routine
+// record, check first that the user has set a logger.
 func (o *observer) log(ctx context.Context, level slog.Level, message string, attrs ...slog.Attr) {
 	defer func() { _ = recover() }() // a logger that panics leaves nowhere to report it
 	cmp.Or(o.logger, slog.Default()).LogAttrs(ctx, level, message, attrs...)

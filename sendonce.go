@@ -271,11 +271,12 @@ func (j *onceJob) stopped(ctx context.Context, cause error) (*Message, error) {
 	if outcome.State == once.Sent || outcome.State == once.Unknown {
 		return j.result(outcome) // it was settled just before, so the cause no longer matters
 	}
-	end := &callError{route: j.request.route.name, attempts: j.attempts, stop: cause, resumable: true, retryable: !needsAFix(cause)}
+	end := &callError{route: j.request.route.name, attempts: j.attempts, stop: cause, resumable: true}
 	end.unknown = outcome.State == once.Open
 	if j.lastFailure != nil {
 		end.last = j.lastFailure.cause
 	}
+	end.retryable = !needsAFix(end.stop) && !needsAFix(end.last)
 	if interruption := j.throttle.Interrupted(ctx); interruption != nil && end.retryable {
 		end.stop = interruption
 	}

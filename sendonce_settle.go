@@ -68,7 +68,8 @@ func (j *onceJob) settle(ctx context.Context) error {
 		j.sent.ChatID = cmp.Or(j.sent.ChatID, j.chatID)
 	}
 	_, err = j.book.Update(ctx, a.ID, func(c *once.Chat) bool {
-		isAsJudged := c.Attempt.End.Equal(a.End) // or else the settle time has moved
+		// If the sender has recorded the attempt's end meanwhile, the verdict used the wrong settle time.
+		hasSameEnd := c.Attempt.End.Equal(a.End)
 		c.Attempt.State, c.Attempt.MessageID, c.Attempt.Refusal = state, messageID, refusal
 		if until := a.End.Add(a.Settle); refusal != 0 && until.After(c.UnreadUntil) {
 			c.UnreadUntil = until
@@ -77,7 +78,7 @@ func (j *onceJob) settle(ctx context.Context) error {
 		if len(messages) > 0 {
 			c.Remember(messages[0].ID)
 		}
-		return isAsJudged || state == once.Sent
+		return hasSameEnd || state == once.Sent
 	})
 	return err
 }
@@ -108,6 +109,9 @@ func (j *onceJob) look(ctx context.Context, chat once.Chat, isFinal bool) (once.
 		if look.SentAt.IsZero() {
 			look.SentAt, look.ReceivedAt = page.Sent, page.Sent.Add(page.Took)
 			look.Date, look.Total = page.Date, page.Total
+		}
+		if page.HasTotal {
+			look.Total = min(look.Total, page.Total)
 		}
 		messages = append(messages, batch...)
 		for _, m := range batch {

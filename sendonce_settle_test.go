@@ -45,6 +45,7 @@ func TestWhatALookAtAnOddChatCostsAndShows(t *testing.T) {
 		agents         = entries(5000, `{"id":"agent%d","senderId":"u","text":"Hi"}`)
 		customers      = entries(100, `{"id":"in%d","text":"Hi","receivedAt":"2000-01-01T00:00:01Z"}`)
 		customersLocal = entries(100, `{"id":"in%d","text":"Hi","receivedAt":"01/01/2000 07:00:01"}`)
+		yesterday      = entries(1, `{"id":"yesterday%d","text":"Hi","receivedAt":"1999-12-31T00:00:00Z"}`)
 		history        = entries(5000, `{"id":"old%d","text":"Hi","receivedAt":"1999-01-01T00:00:00Z"}`)
 	)
 	for name, c := range map[string]struct {
@@ -52,14 +53,15 @@ func TestWhatALookAtAnOddChatCostsAndShows(t *testing.T) {
 		wantID          string // "" for unknown for good
 		posts, maxReads int
 	}{
-		"ours is behind a page of the customer's":          {chatOf(`{"total":5101}`, customers, ours, history), "ours0", 1, 4},
-		"ours is behind a page of times that are not read": {chatOf(`{"total":101}`, customersLocal, oursUndated), "", 1, 4},
-		"the newest message has no time":                   {chatOf(`{"total":5001}`, agents[:1], history), "", 1, 3},
-		"no message has a time":                            {chatOf(`{"total":5000}`, agents), "", 1, 3},
-		"the page is empty and its total is not":           {chatOf(`{"total":5}`), "", 1, 30},
-		"the page has fewer than its total, all new":       {chatOf(`{"total":5}`, customers[:4]), "", 1, 30},
-		"the page has fewer than its total, all old":       {chatOf(`{"total":5}`, history[:4]), "sent", 2, 3},
-		"a short chat has no total":                        {chatOf(`{}`, customers[:5]), "sent", 2, 5},
+		"ours is behind a page of the customer's":           {chatOf(`{"total":5101}`, customers, ours, history), "ours0", 1, 4},
+		"ours is behind a page of times that are not read":  {chatOf(`{"total":101}`, customersLocal, oursUndated), "", 1, 4},
+		"the newest message has no time":                    {chatOf(`{"total":5002}`, agents[:1], yesterday, history), "", 1, 3},
+		"no message has a time":                             {chatOf(`{"total":5000}`, agents), "", 1, 3},
+		"the page is empty and its total is not":            {chatOf(`{"total":5}`), "", 1, 30},
+		"the page has fewer than its total, all new":        {chatOf(`{"total":5}`, customers[:4]), "", 1, 30},
+		"the page has fewer than its total, all old":        {chatOf(`{"total":5}`, history[:4]), "sent", 2, 3},
+		"the oldest comes first, and the next have no time": {chatOf(`{"total":101}`, yesterday, customersLocal[:99], ours), "ours0", 1, 4},
+		"a short chat has no total":                         {chatOf(`{}`, customers[:5]), "sent", 2, 5},
 	} {
 		bubble(t, name, func(t *testing.T) {
 			s := play(t, then(badGateway, c.chat), qwetty.WithLedger(qwetty.NewMemoryLedger()))
@@ -77,4 +79,52 @@ func TestWhatALookAtAnOddChatCostsAndShows(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestOneWrongTotalDoesNotLeaveASendUnknown(t *testing.T) {
+	bubble(t, "", func(t *testing.T) {
+		question := entries(1, `{"id":"in%d","text":"Hi","receivedAt":"2000-01-01T00:00:00Z"}`)
+		right, wrong := chatOf(`{"total":1}`, question), chatOf(`{"total":2}`, question)
+		s := play(t, then(badGateway, right, right, wrong, right), qwetty.WithLedger(qwetty.NewMemoryLedger()))
+		_, err := s.Messages.SendOnce(t.Context(), "k", "c1", hello)
+		must(t, err)
+	})
+}
+
+// afterNineSends has sent one message more than the ledger holds ids of. The next POST gets a 502.
+func afterNineSends(t *testing.T, chat http.HandlerFunc) *script {
+	t.Helper()
+	var replies []http.HandlerFunc
+	for _, reply := range entries(9, `{"data":{"id":"earlier%d"}}`) {
+		replies = append(replies, respond(201, reply))
+	}
+	s := play(t, append(replies, badGateway, chat), qwetty.WithLedger(qwetty.NewMemoryLedger()))
+	for i := range 9 {
+		_, err := s.Messages.SendOnce(t.Context(), strconv.Itoa(i), "c1", hello)
+		must(t, err)
+	}
+	return s
+}
+
+func TestAnEarlierMessageAtTheEndOfAPageIsNotTakenForOurs(t *testing.T) {
+	bubble(t, "", func(t *testing.T) {
+		earlier := entries(9, `{"id":"earlier%d","senderId":"u","text":"Hello","createdAt":"2000-01-01T00:00:00Z"}`)
+		customers := entries(99, `{"id":"in%d","text":"Hi","receivedAt":"2000-01-01T00:00:01Z"}`)
+		s := afterNineSends(t, chatOf(`{"total":108}`, customers, earlier))
+		m, err := s.Messages.SendOnce(t.Context(), "lost", "c1", hello)
+		if !errors.Is(err, qwetty.ErrOutcomeUnknown) {
+			t.Errorf("got %+v and the error %v, want an unknown outcome", m, err)
+		}
+	})
+}
+
+func TestALostReplyIsFoundAfterTheChatWasCleared(t *testing.T) {
+	bubble(t, "", func(t *testing.T) {
+		ours := entries(1, `{"id":"ours%d","senderId":"u","text":"Hello","createdAt":"2000-01-01T00:00:00Z"}`)
+		s := afterNineSends(t, chatOf(`{"total":1}`, ours))
+		m, err := s.Messages.SendOnce(t.Context(), "k", "c1", hello)
+		if err != nil || m.ID != "ours0" {
+			t.Errorf("got %+v and the error %v, want the id ours0", m, err)
+		}
+	})
 }

@@ -255,22 +255,24 @@ func TestALedgerThatFails(t *testing.T) {
 
 func TestARefusalThatTheLedgerMissedDoesNotFreeTheKey(t *testing.T) {
 	captureDefaultLog(t)
-	s := newOnceShop(t)
-	s.Fail(mock.SendMessage, mock.Status(422))
-	s.ledger.fail = func(bool) error {
-		if len(s.Requests()) > 0 {
-			return errors.New("disk full")
+	for status, retryable := range map[int]bool{422: true, 401: false} {
+		s := newOnceShop(t)
+		s.Fail(mock.SendMessage, mock.Status(status))
+		s.ledger.fail = func(bool) error {
+			if len(s.Requests()) > 0 {
+				return errors.New("disk full")
+			}
+			return nil
 		}
-		return nil
+		_, err := s.send(t.Context(), "k")
+		if qwetty.IsRetryable(err) != retryable || !errors.Is(err, qwetty.ErrOutcomeUnknown) || !strings.Contains(err.Error(), "disk full") {
+			t.Errorf("status %d: got %v, want the ledger's error, unsettled and with retryable %t", status, err, retryable)
+		}
+		s.ledger.fail = func(bool) error { return nil }
+		_, err = s.send(t.Context(), "k")
+		must(t, err)
+		s.want(t, 1, 5)
 	}
-	_, err := s.send(t.Context(), "k")
-	if !qwetty.IsRetryable(err) || !errors.Is(err, qwetty.ErrOutcomeUnknown) || !strings.Contains(err.Error(), "disk full") {
-		t.Errorf("got %v, want the ledger's error, retryable and unsettled", err)
-	}
-	s.ledger.fail = func(bool) error { return nil }
-	_, err = s.send(t.Context(), "k")
-	must(t, err)
-	s.want(t, 1, 5)
 }
 
 func TestConcurrentCallsToOneChat(t *testing.T) {

@@ -14,7 +14,7 @@ type Ledger interface {
 	Swap(ctx context.Context, key string, old, next []byte, keep time.Duration) (bool, error)
 }
 
-// maxConflicts swaps in a row cannot all lose to other processes.
+// After maxConflicts lost swaps in a row, the ledger is taken to be broken.
 const maxConflicts = 100
 
 var (
@@ -33,41 +33,41 @@ type Book struct {
 
 	ledger       Ledger
 	chatKey, key string
-	stored       []byte  // what Chat was parsed from
-	filed        Outcome // under the key
+	stored       []byte // what Chat was parsed from
+	keyOutcome   Outcome
 }
 
 // NewBook returns a book that has read nothing.
 func NewBook(l Ledger, chatID, key string) *Book {
-	return &Book{ledger: l, chatKey: "chat:" + Hash(chatID), key: Hash(chatID, key), filed: Outcome{State: NotSent}}
+	return &Book{ledger: l, chatKey: "chat:" + Hash(chatID), key: Hash(chatID, key), keyOutcome: Outcome{State: NotSent}}
 }
 
 // Load reads the chat's record and then the key's. In that order an outcome is
-// always in one of them: it is filed before it is replaced.
+// always in one of them: it is copied to the key's before the chat's is overwritten.
 func (b *Book) Load(ctx context.Context) error {
 	stored, err := b.ledger.Get(ctx, b.chatKey)
 	if err != nil {
 		return failed(err)
 	}
-	filed, err := b.ledger.Get(ctx, "key:"+b.key)
+	keyData, err := b.ledger.Get(ctx, "key:"+b.key)
 	if err != nil {
 		return failed(err)
 	}
 	chat, chatErr := parseChat(stored)
-	outcome, keyErr := parseOutcome(filed)
+	outcome, keyErr := parseOutcome(keyData)
 	if chatErr != nil || keyErr != nil {
 		return failed(errUnreadable)
 	}
-	b.Chat, b.stored, b.filed = chat, stored, outcome
+	b.Chat, b.stored, b.keyOutcome = chat, stored, outcome
 	return nil
 }
 
 // Outcome returns what the key has done. It is NotSent if the key is free.
 func (b *Book) Outcome() Outcome {
-	if b.filed.State == NotSent && b.Chat.Attempt.Key == b.key {
+	if b.keyOutcome.State == NotSent && b.Chat.Attempt.Key == b.key {
 		return b.Chat.Attempt.Outcome
 	}
-	return b.filed
+	return b.keyOutcome
 }
 
 // Begin records an attempt under the key, or fails with ErrTaken. If it fails
@@ -78,7 +78,7 @@ func (b *Book) Begin(ctx context.Context, a Attempt) error {
 		if b.Chat.Attempt.State == Open || b.Outcome().State != NotSent {
 			return ErrTaken
 		}
-		if err := b.file(ctx, b.Chat.Attempt); err != nil {
+		if err := b.saveUnderKey(ctx, b.Chat.Attempt); err != nil {
 			return err
 		}
 		next := b.Chat
@@ -93,7 +93,7 @@ func (b *Book) Begin(ctx context.Context, a Attempt) error {
 	return errConflicts
 }
 
-func (b *Book) file(ctx context.Context, a Attempt) error {
+func (b *Book) saveUnderKey(ctx context.Context, a Attempt) error {
 	if a.State == NotSent {
 		return nil
 	}

@@ -107,8 +107,8 @@ func parseOutcome(data []byte) (Outcome, error) {
 	return r.Outcome, nil
 }
 
-// Hash returns 128 bits that stand for these texts. The first is always the chat's
-// id, which the ledger lacks, so that a short text cannot be found by trying.
+// Hash returns 128 bits that stand for these texts. The chat's id is the salt. It is
+// not stored, so a short text cannot be found by brute force.
 func Hash(chatID string, texts ...string) string {
 	data := make([]byte, 0, 128)
 	for _, text := range append([]string{chatID}, texts...) {

@@ -8,7 +8,7 @@ import (
 const (
 	// slack is how far the clocks of two processes, or of two parts of the server, may differ.
 	slack = 5 * time.Second
-	// slowReply is the longest that a reply may take for its Date to place the window well.
+	// The Date of a reply that takes longer than slowReply is too vague to show the server's clock.
 	slowReply = 5 * time.Second
 	// waitForQuickReply bounds how long slow replies keep an attempt open, as it holds up its chat.
 	waitForQuickReply = time.Hour
@@ -61,7 +61,7 @@ type Look struct {
 	Messages []Message
 	// SentAt and ReceivedAt are those of its first request, on our clock. Date is that reply's.
 	SentAt, ReceivedAt, Date time.Time
-	// Total is how many messages that reply says the chat has, or 0.
+	// Total is the lowest count of the chat's messages that a reply gave, or 0.
 	Total int
 }
 
@@ -100,6 +100,9 @@ func (l Look) candidates(known []string, possible window) []candidate {
 	newest, oldest := slices.IndexFunc(l.Messages, isKnown), -1
 	if len(known) == maxKnown { // earlier ids may have been dropped
 		oldest = slices.IndexFunc(l.Messages, func(m Message) bool { return m.ID == known[0] })
+		if oldest < 0 && len(l.Messages) != l.Total { // it may be on the next page, with the same time as the last one here
+			oldest = len(l.Messages) - 1
+		}
 	}
 	isOlder := func(i, than int) bool {
 		m := l.Messages[i]
@@ -120,11 +123,12 @@ func (l Look) candidates(known []string, possible window) []candidate {
 func (l Look) search(c Chat) (messageID string, mayBeOurs bool) {
 	a := c.Attempt
 	sure, possible := l.windows(a)
-	// A window can open up to 16 s early: twice the slack, a slow reply, and Date's second.
-	overlapsUnread := a.Start.Before(c.UnreadUntil.Add(2*slack + slowReply + time.Second))
+	// If the chat could not be read for an earlier attempt, a match may be that attempt's message.
+	// The margin is the most that a window opens early: twice the slack, a slow reply, and Date's second.
+	followsUnreadAttempt := a.Start.Before(c.UnreadUntil.Add(2*slack + slowReply + time.Second))
 	for _, m := range slices.Backward(l.candidates(c.Known, possible)) {
 		matches := a.Content.matches(l.ChatID, m.Message)
-		if matches && !m.Inbound && !m.mayBeEarlier && !overlapsUnread && sure.holds(m.Time) {
+		if matches && !m.Inbound && !m.mayBeEarlier && !followsUnreadAttempt && sure.holds(m.Time) {
 			return m.ID, true
 		}
 		// The server may have altered our text, or given it a wrong time or direction.
@@ -151,32 +155,33 @@ func (l Look) reachesBack(c Chat) bool {
 	}
 	_, possible := l.windows(c.Attempt)
 	first, last := dated[0], dated[len(dated)-1]
-	isNewestFirst := !first.Time.Before(last.Time)
+	isNewestFirst := first.Time.After(last.Time) || first.Time.Equal(last.Time) && len(dated) == len(l.Messages)
 	return isNewestFirst && last.Time.Before(possible.from)
 }
 
-// IsEnough reports whether the look can do without older messages. An early look
-// always can: it proves no absence, and another one follows.
+// IsEnough reports whether the look can do without older messages. Before the settle
+// time is over one page is enough, as nothing is sent again until a later look.
 func (l Look) IsEnough(c Chat, process string) bool {
 	if l.isEarly(c.Attempt, process) || l.reachesBack(c) {
 		return true
 	}
 	messageID, mayBeOurs := l.search(c)
-	return messageID != "" || mayBeOurs && l.endsUndated() // no undated message can clear that doubt
+	// After a message without a time, older pages most likely have none either, and cannot change the verdict.
+	return messageID != "" || mayBeOurs && l.endsUndated()
 }
 
 // Judge returns what a look shows of the chat's open attempt. The state is Open if
 // it shows nothing yet. If it is Sent, the id is the message's.
 func Judge(c Chat, l Look, process string) (_ State, messageID string) {
 	messageID, mayBeOurs := l.search(c)
-	mayBeWithheld := len(l.Messages) < l.Total && !l.reachesBack(c)
+	isIncomplete := len(l.Messages) < l.Total && !l.reachesBack(c) // ours may be among those not listed
 	isSlow := l.ReceivedAt.Sub(l.SentAt) > slowReply
 	switch {
 	case messageID != "":
 		return Sent, messageID
 	case l.isEarly(c.Attempt, process):
 		return Open, ""
-	case !mayBeOurs && !mayBeWithheld:
+	case !mayBeOurs && !isIncomplete:
 		return NotSent, ""
 	case isSlow && l.SentAt.Before(c.Attempt.SettledAt(process).Add(waitForQuickReply)):
 		return Open, "" // a quicker reply may show that it is ours, or that it is too old

@@ -4,7 +4,7 @@
 // slot, and then Release. The files are:
 //
 //   - turn.go: the wait loop.
-//   - queue.go: who is next among one client's callers.
+//   - queue.go and line.go: who is next among one client's callers.
 //   - limits.go: the client's own count, the shared limiter, and the fallback.
 //   - throttle.go: the calls in progress, and shutdown.
 //
