@@ -63,8 +63,12 @@ func WithHTTPClient(hc *http.Client) Option {
 func WithRateLimit(n int, per time.Duration) Option {
 	return clientOption(func(c *config) error {
 		c.rate = throttle.Rate{N: n, Per: per}
-		return require(n > 0 && per > 0, "a rate limit needs a positive count and period")
+		return checkRate(n, per)
 	})
+}
+
+func checkRate(n int, per time.Duration) error {
+	return require(n > 0 && per > 0, "a rate limit needs a positive count and period")
 }
 
 // WithoutRateLimit turns the client's own pacing off. A limit from [WithLimiter]
@@ -88,8 +92,7 @@ func WithLimiter(l Limiter) Option {
 		if err := validate(l); err != nil {
 			return err
 		}
-		n, per := l.Rate()
-		return require(n > 0 && per > 0, "a rate limit needs a positive count and period")
+		return checkRate(l.Rate())
 	})
 }
 

@@ -3,7 +3,6 @@ package qwetty
 import (
 	"context"
 	"errors"
-	"fmt"
 	"iter"
 	"math"
 	"slices"
@@ -121,7 +120,7 @@ func (p *Paginator[T]) step(ctx context.Context) ([]T, error) {
 	}
 	_, fresh, err := walk.Take(p.walk, l)
 	if err != nil {
-		return nil, fmt.Errorf("qwetty: %s: %w", p.route.name, err)
+		return nil, onRoute(p.route.name, err)
 	}
 	return walk.Values(fresh), nil
 }
@@ -153,7 +152,7 @@ func (p *Paginator[T]) Resume(checkpoint string) error {
 		return p.err
 	}
 	if err := p.walk.Resume(p.list, checkpoint); err != nil {
-		return fmt.Errorf("qwetty: %s: %w", p.route.name, err)
+		return onRoute(p.route.name, err)
 	}
 	return nil
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -10,6 +9,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/qwetty-go/qwetty/internal/walk"
 	"github.com/qwetty-go/qwetty/internal/wire"
 )
 
@@ -119,20 +119,13 @@ func checkLimit(s *survey) (verdict, string) {
 	return judge(problems, sawFullPage, "a page held 100 items", "it needs a list of 100 items")
 }
 
-// idOrders are the ways a database may compare ids: as text, without case, and as numbers.
-var idOrders = []func(a, b string) int{
-	strings.Compare,
-	func(a, b string) int { return strings.Compare(strings.ToLower(a), strings.ToLower(b)) },
-	func(a, b string) int { return cmp.Or(cmp.Compare(len(a), len(b)), strings.Compare(a, b)) },
-}
-
 func checkSortByID(s *survey) (verdict, string) {
 	return checkSort(s.sorted["id"], "it needs a list of 5 items", func(items []gjson.Result) (inOrder, isProof bool) {
 		var ids []string
 		for _, item := range items {
 			ids = append(ids, item.Get("id").String())
 		}
-		inOrder = slices.ContainsFunc(idOrders, func(compare func(a, b string) int) bool { return descends(ids, compare) })
+		inOrder = slices.ContainsFunc(walk.IDComparisons[:], func(compare func(a, b string) int) bool { return descends(ids, compare) })
 		return inOrder, len(ids) >= minSortedItems
 	})
 }

@@ -39,7 +39,7 @@ func (v *Virtual) Begin(ctx context.Context) (context.Context, Call) {
 // this clock: anyone else measures it in real time.
 func (v *Virtual) Delay(ctx context.Context, d time.Duration) {
 	if c, ok := ctx.Value(callKey{v}).(*virtualCall); ok {
-		_ = Sleep(ctx, c, d) // the caller can read the error from ctx
+		_ = Sleep(ctx, c, d, context.Context.Err) // the caller can read the error from ctx
 		return
 	}
 	ctx, cancel := v.withTimeout(ctx, nil, d)

@@ -27,12 +27,13 @@ type Call interface {
 	End()
 }
 
-// Sleep parks c for the whole of d, unless ctx ends first.
-func Sleep(ctx context.Context, c Call, d time.Duration) error {
-	for until := c.Now().Add(d); d > 0 && ctx.Err() == nil; d = until.Sub(c.Now()) {
+// Sleep parks c for the whole of d, unless interrupted gives an error first. It is
+// asked each time that c wakes, and must report the end of ctx.
+func Sleep(ctx context.Context, c Call, d time.Duration, interrupted func(context.Context) error) error {
+	for until := c.Now().Add(d); d > 0 && interrupted(ctx) == nil; d = until.Sub(c.Now()) {
 		c.Park(ctx, d)
 	}
-	return ctx.Err()
+	return interrupted(ctx)
 }
 
 // Real is the system's clock.

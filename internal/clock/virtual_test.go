@@ -16,7 +16,7 @@ import (
 func sleep(ctx context.Context, v *clock.Virtual, d time.Duration) error {
 	ctx, call := v.Begin(ctx)
 	defer call.End()
-	return clock.Sleep(ctx, call, d)
+	return clock.Sleep(ctx, call, d, context.Context.Err)
 }
 
 func wantAbout(t *testing.T, what string, got, want time.Duration) {

@@ -270,9 +270,5 @@ func (r *Round[T]) changed(entries []walk.Entry[T]) []walk.Entry[T] {
 	return slices.DeleteFunc(entries, func(e walk.Entry[T]) bool { return e.Updated != 0 && e.Changed() < from })
 }
 
-func unixNanos(t time.Time) int64 {
-	if t.IsZero() {
-		return 0
-	}
-	return max(int64(t.Sub(time.Unix(0, 0))), 0) // Sub saturates, where UnixNano wraps
-}
+// unixNanos is never negative, as a cursor holds no time before 1970.
+func unixNanos(t time.Time) int64 { return max(walk.Nanos(t), 0) }

@@ -85,11 +85,10 @@ func (c *Chat) Remember(id string) {
 var errUnreadable = errors.New("a record is damaged, or needs a newer version of this SDK")
 
 func parseChat(data []byte) (Chat, error) {
-	c := Chat{Format: format, Attempt: Attempt{Outcome: Outcome{State: NotSent}}}
 	if data == nil {
-		return c, nil
+		return Chat{Format: format, Attempt: Attempt{Outcome: Outcome{State: NotSent}}}, nil
 	}
-	c = Chat{}
+	var c Chat
 	if json.Unmarshal(data, &c) != nil || c.Format != format || !slices.Contains([]State{Open, Sent, NotSent, Unknown}, c.Attempt.State) {
 		return c, errUnreadable
 	}

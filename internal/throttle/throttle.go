@@ -116,12 +116,7 @@ func (t *Throttle) Interrupted(ctx context.Context) error {
 
 // Sleep waits for d, unless the call is interrupted.
 func (t *Throttle) Sleep(ctx context.Context, call clock.Call, d time.Duration) error {
-	until := call.Now().Add(d)
-	for d > 0 && t.Interrupted(ctx) == nil {
-		call.Park(ctx, d)
-		d = until.Sub(call.Now())
-	}
-	return t.Interrupted(ctx)
+	return clock.Sleep(ctx, call, d, t.Interrupted)
 }
 
 // Evict ends the wait of every call that is queued now, with err.

@@ -6,18 +6,22 @@ import (
 	"strings"
 )
 
-// comparisons are the ways in which a server may compare ids: as text, as
+// IDComparisons are the ways in which a server may compare ids: as text, as
 // numbers, and without case. Checkpoints store their positions.
-var comparisons = [...]func(a, b string) int{
+var IDComparisons = [...]func(a, b string) int{
 	strings.Compare,
-	func(a, b string) int { return cmp.Or(cmp.Compare(len(a), len(b)), strings.Compare(a, b)) },
+	compareAsNumbers,
 	func(a, b string) int { return strings.Compare(strings.ToLower(a), strings.ToLower(b)) },
+}
+
+func compareAsNumbers(a, b string) int {
+	return cmp.Or(cmp.Compare(len(a), len(b)), strings.Compare(a, b))
 }
 
 // An idOrder has a bit for each comparison that fits all pages so far.
 type idOrder uint8
 
-const anyIDOrder idOrder = 1<<len(comparisons) - 1
+const anyIDOrder idOrder = 1<<len(IDComparisons) - 1
 
 // maxIDLength keeps a checkpoint small.
 const maxIDLength = 1000
@@ -27,7 +31,7 @@ func (o idOrder) fitting(ids []string) idOrder {
 	if slices.ContainsFunc(ids, func(id string) bool { return id == "" || len(id) > maxIDLength }) {
 		return 0
 	}
-	for bit, compare := range comparisons {
+	for bit, compare := range IDComparisons {
 		for i := 1; i < len(ids) && o&(1<<bit) != 0; i++ {
 			if ids[i-1] != ids[i] && compare(ids[i-1], ids[i]) <= 0 {
 				o &^= 1 << bit
@@ -39,7 +43,7 @@ func (o idOrder) fitting(ids []string) idOrder {
 
 // mayBeBelow reports whether a is lower than b under any of the comparisons.
 func (o idOrder) mayBeBelow(a, b string) bool {
-	for bit, compare := range comparisons {
+	for bit, compare := range IDComparisons {
 		if o&(1<<bit) != 0 && compare(a, b) < 0 {
 			return true
 		}

@@ -85,7 +85,7 @@ func NewItem(k ItemKeys) Item { return newItem(k.ID, k) }
 func newItem(identity string, k ItemKeys) Item {
 	key := hash(hashSeed, identity)
 	return Item{
-		ID: k.ID, Created: nanos(k.Created), Updated: nanos(k.Updated),
+		ID: k.ID, Created: Nanos(k.Created), Updated: Nanos(k.Updated),
 		key: key, fingerprint: hash(key*hashPrime, k.Version), sortValue: k.SortValue,
 	}
 }
@@ -143,7 +143,8 @@ func digest(items []Item) (sum uint64) {
 	return sum
 }
 
-func nanos(t time.Time) int64 {
+// Nanos returns t as an Item holds it: in Unix nanoseconds, or 0 for the zero time.
+func Nanos(t time.Time) int64 {
 	if t.IsZero() {
 		return 0
 	}
@@ -154,9 +155,9 @@ func nanos(t time.Time) int64 {
 // only, so our own clock is better when it agrees with Date.
 func startTime(p Page) int64 {
 	if p.Date.IsZero() || p.Sent.Truncate(time.Second).Equal(p.Date) {
-		return nanos(p.Sent)
+		return Nanos(p.Sent)
 	}
-	return nanos(p.Date)
+	return Nanos(p.Date)
 }
 
 // A descent watches whether one timestamp falls along the list.

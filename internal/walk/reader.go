@@ -135,7 +135,7 @@ func isInFixedOrder(page []ItemKeys, sort string) bool {
 	switch sort {
 	case "id":
 		asText := func(a, b ItemKeys) int { return cmp.Compare(a.ID, b.ID) }
-		asNumber := func(a, b ItemKeys) int { return cmp.Or(cmp.Compare(len(a.ID), len(b.ID)), asText(a, b)) }
+		asNumber := func(a, b ItemKeys) int { return compareAsNumbers(a.ID, b.ID) }
 		return page[0].ID != "" && (sortedBy(asText) || sortedBy(asNumber))
 	case "createdAt":
 		return !page[0].Created.IsZero() && sortedBy(func(a, b ItemKeys) int { return a.Created.Compare(b.Created) })

@@ -16,15 +16,13 @@ type Hint struct {
 	Wait             time.Duration
 	Reset            time.Time
 	Limit, Remaining int
-	// HasRetryAfter says that the Retry-After header is there and well formed.
-	HasRetryAfter bool
 }
 
 // Hint reads Retry-After, the body's retryAfter and a 429's X-RateLimit headers.
 // The first of them that names a wait wins.
 func (r *Reply) Hint() Hint {
 	var h Hint
-	h.Wait, h.HasRetryAfter = r.retryAfterHeader()
+	h.Wait, _ = r.retryAfterHeader()
 	if h.Wait == 0 {
 		body, _ := Object(r.Body)
 		text, _ := Text(body.Get("retryAfter"))
@@ -77,16 +75,16 @@ func (r *Reply) reset() time.Time {
 	if left == 0 || left > time.Hour {
 		return time.Time{}
 	}
-	return r.ServerTime().Add(left)
+	return r.serverTime().Add(left)
 }
 
 // until measures against the server's clock, which may differ from ours.
 func (r *Reply) until(t time.Time) time.Duration {
-	return min(max(t.Sub(r.ServerTime()), 0), MaxHint)
+	return min(max(t.Sub(r.serverTime()), 0), MaxHint)
 }
 
-// ServerTime returns the reply's Date or, without one, when it was received.
-func (r *Reply) ServerTime() time.Time {
+// serverTime returns the reply's Date or, without one, when it was received.
+func (r *Reply) serverTime() time.Time {
 	if date := r.Date(); !date.IsZero() {
 		return date
 	}

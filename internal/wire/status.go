@@ -16,7 +16,8 @@ var refusals = []int{301, 307, 308, 400, 401, 402, 403, 404, 405, 406, 407, 409,
 // enough: Varnish sends it after its backend has stored the message.
 func (r *Reply) ProvesRefusal() bool {
 	if r.Status == http.StatusServiceUnavailable {
-		return r.Hint().HasRetryAfter && r.saysFailure()
+		_, hasRetryAfter := r.retryAfterHeader()
+		return hasRetryAfter && r.saysFailure()
 	}
 	return slices.Contains(refusals, r.Status)
 }
