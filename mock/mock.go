@@ -31,7 +31,7 @@ import (
 	"time"
 
 	"github.com/qwetty-go/qwetty"
-	"github.com/qwetty-go/qwetty/internal/clock"
+	"github.com/qwetty-go/qwetty/internal/mockclock"
 	"github.com/qwetty-go/qwetty/internal/mocklink"
 )
 
@@ -45,7 +45,7 @@ const (
 // A Server is a fake Qwetty. It is safe for concurrent use. Its methods panic
 // on a mistake in the test itself, such as a message for a chat that was never added.
 type Server struct {
-	clock           *clock.Virtual
+	clock           *mockclock.Virtual
 	builtin, custom *http.ServeMux
 
 	mu          sync.Mutex
@@ -80,7 +80,7 @@ func Start(opts ...Option) *Server {
 		opt(&cfg)
 	}
 	s := &Server{
-		clock:       clock.NewVirtual(cfg.skip),
+		clock:       mockclock.NewVirtual(cfg.skip),
 		custom:      http.NewServeMux(),
 		store:       newStore(),
 		limit:       cfg.limit,

@@ -1,5 +1,5 @@
-// Package clock is the time that the client waits on: real in production, and
-// skipping under the mock.
+// Package clock is the time that the client waits on. It is real in production,
+// and package mockclock has the one that skips.
 package clock
 
 import (

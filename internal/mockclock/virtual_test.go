@@ -1,4 +1,4 @@
-package clock_test
+package mockclock_test
 
 import (
 	"context"
@@ -10,10 +10,11 @@ import (
 	"time"
 
 	"github.com/qwetty-go/qwetty/internal/clock"
+	"github.com/qwetty-go/qwetty/internal/mockclock"
 )
 
 // sleep is a whole call that waits for d.
-func sleep(ctx context.Context, v *clock.Virtual, d time.Duration) error {
+func sleep(ctx context.Context, v *mockclock.Virtual, d time.Duration) error {
 	ctx, call := v.Begin(ctx)
 	defer call.End()
 	return clock.Sleep(ctx, call, d, context.Context.Err)
@@ -28,7 +29,7 @@ func wantAbout(t *testing.T, what string, got, want time.Duration) {
 
 func TestSkipsUseUpADeadlineWithinOneCall(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		v := clock.NewVirtual(true)
+		v := mockclock.NewVirtual(true)
 		parent, cancel := context.WithTimeout(t.Context(), 10*time.Second)
 		defer cancel()
 		start := v.Now()
@@ -52,7 +53,7 @@ func TestSkipsUseUpADeadlineWithinOneCall(t *testing.T) {
 
 func TestADeadlineCountsSkipsFromItsFirstCallAndNeverAdvance(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		v := clock.NewVirtual(true)
+		v := mockclock.NewVirtual(true)
 		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
 		defer cancel()
 		child, cancelChild := context.WithCancel(ctx)
@@ -79,7 +80,7 @@ func TestADeadlineCountsSkipsFromItsFirstCallAndNeverAdvance(t *testing.T) {
 
 func TestAFreshDeadlineIsWhole(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		v := clock.NewVirtual(true)
+		v := mockclock.NewVirtual(true)
 		for i := range 5 {
 			ctx, cancel := context.WithTimeout(t.Context(), 4*time.Second)
 			if err := sleep(ctx, v, 3*time.Second); err != nil {
@@ -92,7 +93,7 @@ func TestAFreshDeadlineIsWhole(t *testing.T) {
 
 func TestMeasureCountsOnlyTheWaitsOfItsFunction(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		v := clock.NewVirtual(true)
+		v := mockclock.NewVirtual(true)
 		wantAbout(t, "a call with its context", v.Measure(t.Context(), func(ctx context.Context) { _ = sleep(ctx, v, time.Minute) }), time.Minute)
 		wantAbout(t, "a call with another context", v.Measure(t.Context(), func(context.Context) { _ = sleep(t.Context(), v, time.Minute) }), time.Minute)
 
@@ -109,7 +110,7 @@ func BenchmarkParkedCalls(b *testing.B) {
 	const year = 365 * 24 * time.Hour
 	for _, parked := range []int{100, 10_000, 100_000} {
 		b.Run(fmt.Sprint(parked), func(b *testing.B) {
-			v := clock.NewVirtual(true)
+			v := mockclock.NewVirtual(true)
 			ctx, cancel := context.WithTimeout(b.Context(), 2*year)
 			ctx, call := v.Begin(ctx)
 			var others sync.WaitGroup

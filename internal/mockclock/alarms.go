@@ -1,8 +1,10 @@
-package clock
+package mockclock
 
 import (
 	"container/heap"
 	"time"
+
+	"github.com/qwetty-go/qwetty/internal/clock"
 )
 
 // An alarm is something to do at a time.
@@ -29,10 +31,10 @@ func (q *alarmQueue) add(a *alarm) *alarm {
 	return a
 }
 
-// first returns the earliest alarm and the time until it is due, or nil and Forever.
+// first returns the earliest alarm and the time until it is due, or nil and clock.Forever.
 func (q *alarmQueue) first(now time.Time) (*alarm, time.Duration) {
 	if len(q.alarms) == 0 {
-		return nil, Forever
+		return nil, clock.Forever
 	}
 	return q.alarms[0], q.alarms[0].due.Sub(now)
 }

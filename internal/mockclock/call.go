@@ -1,8 +1,10 @@
-package clock
+package mockclock
 
 import (
 	"context"
 	"time"
+
+	"github.com/qwetty-go/qwetty/internal/clock"
 )
 
 // callKey finds a clock's call in a context. The mock's handlers share the
@@ -11,17 +13,17 @@ type callKey struct{ clock *Virtual }
 
 type virtualCall struct {
 	*Virtual
-	wake     realCall
+	wake     chan struct{}
 	hold     *hold           // nil unless the call is made under Measure
 	deadline *alarm          // nil if its context has none
 	parkedOn context.Context // nil while it runs
 	atEnd    []func()
 }
 
-// Begin implements Clock. If ctx has a deadline, the returned context's deadline
+// Begin implements clock.Clock. If ctx has a deadline, the returned context's deadline
 // comes closer with each skip, and the context ends when no time is left.
-func (v *Virtual) Begin(ctx context.Context) (context.Context, Call) {
-	c := &virtualCall{Virtual: v, wake: make(realCall, 1)}
+func (v *Virtual) Begin(ctx context.Context) (context.Context, clock.Call) {
+	c := &virtualCall{Virtual: v, wake: make(chan struct{}, 1)}
 	c.hold, _ = ctx.Value(holdKey{v}).(*hold)
 	deadline, hasDeadline := ctx.Deadline()
 	v.update(func() {
@@ -39,7 +41,7 @@ func (v *Virtual) Begin(ctx context.Context) (context.Context, Call) {
 // this clock: anyone else measures it in real time.
 func (v *Virtual) Delay(ctx context.Context, d time.Duration) {
 	if c, ok := ctx.Value(callKey{v}).(*virtualCall); ok {
-		_ = Sleep(ctx, c, d, context.Context.Err) // the caller can read the error from ctx
+		_ = clock.Sleep(ctx, c, d, context.Context.Err) // the caller can read the error from ctx
 		return
 	}
 	ctx, cancel := v.withTimeout(ctx, nil, d)
@@ -70,7 +72,7 @@ func (c *virtualCall) Park(ctx context.Context, d time.Duration) {
 		c.running--
 		c.parked++
 		c.parkedOn = ctx
-		if d != Forever {
+		if d != clock.Forever {
 			a = c.setAlarm(c, d, c.signal)
 		}
 	})
@@ -88,7 +90,10 @@ func (c *virtualCall) Wake() { c.update(c.signal) }
 
 func (c *virtualCall) signal() {
 	c.unpark()
-	c.wake.Wake()
+	select {
+	case c.wake <- struct{}{}:
+	default:
+	}
 }
 
 // unpark counts the call as running at once: time must not skip before its

@@ -1,9 +1,12 @@
-package clock
+// Package mockclock is the clock of the mock, which skips ahead while every call waits.
+package mockclock
 
 import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/qwetty-go/qwetty/internal/clock"
 )
 
 // startGrace lets goroutines that were started together all begin their calls
@@ -109,7 +112,7 @@ func (v *Virtual) update(change func()) {
 	for {
 		next, wait := v.nextAlarm()
 		if next == nil {
-			v.updateAfter(Forever)
+			v.updateAfter(clock.Forever)
 			return
 		}
 		if wait > 0 {
@@ -139,7 +142,7 @@ func (v *Virtual) nextAlarm() (*alarm, time.Duration) {
 // skipDelay returns how long the next skip must wait, if nothing else happens.
 func (v *Virtual) skipDelay() time.Duration {
 	if !v.canSkip || v.running > 0 || v.holds > 0 || v.parked == 0 {
-		return Forever
+		return clock.Forever
 	}
 	return startGrace - time.Since(v.graceStart)
 }
@@ -150,7 +153,7 @@ func (v *Virtual) updateAfter(d time.Duration) {
 		v.timer.Stop()
 		v.timer = nil
 	}
-	if d != Forever {
+	if d != clock.Forever {
 		v.timer = time.AfterFunc(d, func() { v.update(func() {}) })
 	}
 }
