@@ -229,13 +229,14 @@ func scriptsRun(t *testing.T, rdb *redis.Client) (total int) {
 	return total
 }
 
-// percentUsed returns how much of the limit each window after the first used. At
-// full use, a request comes one window after the one that had its slot before.
-func percentUsed(requests []mock.Request, window time.Duration) (percents []float64) {
+// percentUsed returns how much of the limit each window after the first used. At full use,
+// a request comes one window after the one that had its slot before. stalled has, for
+// each request, how long the machine had stalled until then.
+func percentUsed(requests []mock.Request, stalled []time.Duration, window time.Duration) (percents []float64) {
 	for first := limit; first+limit <= len(requests); first += limit {
 		var cycles time.Duration
 		for i := first; i < first+limit; i++ {
-			cycles += requests[i].Time.Sub(requests[i-limit].Time)
+			cycles += max(requests[i].Time.Sub(requests[i-limit].Time)-(stalled[i]-stalled[i-limit]), window)
 		}
 		percents = append(percents, 100*limit*window.Seconds()/cycles.Seconds())
 	}
@@ -254,6 +255,14 @@ func TestADistantReplicaGetsItsTurnBesideABusyOne(t *testing.T) {
 	)
 	addr := testkit.StartRedis(t)
 	srv := mock.New(t, mock.WithRateLimit(limit, window), mock.WithWindow(mock.StrictWindow), mock.WithoutTimeSkip())
+	var mu sync.Mutex
+	var stalled []time.Duration
+	stalls := testkit.Stalls(t)
+	srv.OnRequest(func(mock.Request) {
+		mu.Lock()
+		defer mu.Unlock()
+		stalled = append(stalled, stalls())
+	})
 	replica := func(distance time.Duration) *qwetty.Client {
 		rdb := dial(t, delayingProxy(t, addr, distance))
 		return srv.Client(qwetty.WithLimiter(qwettyredis.NewLimiter(rdb, "shop", limit, window)))
@@ -288,16 +297,15 @@ func TestADistantReplicaGetsItsTurnBesideABusyOne(t *testing.T) {
 	if len(requests) != windows*limit || testkit.Count(srv, 429) > 0 {
 		t.Fatalf("got %d requests and %d 429s, want %d and none", len(requests), testkit.Count(srv, 429), windows*limit)
 	}
-	used := percentUsed(requests, window)
+	used := percentUsed(requests, stalled, window)
 	scripts := scriptsRun(t, dial(t, addr))
 	t.Logf("the distant replica made %d of %d requests and waited %v at most; %.1f%% of the limit used, by window; %d scripts",
 		distant.Stats().Requests, len(requests), longest, used, scripts)
 	if longest > 2*window {
 		t.Errorf("the distant replica waited %v, want at most %v", longest, 2*window)
 	}
-	// A fault in the limiter would show in every window, and a busy machine only in some.
-	if slices.Max(used) < 97 {
-		t.Errorf("the windows used %.1f%% of the limit, want at least 97%% in the best", used)
+	if slices.Min(used) < 97 {
+		t.Errorf("the windows used %.1f%% of the limit, want at least 97%% in each", used)
 	}
 	if scripts < len(requests) || scripts > maxScriptsPerRequest*len(requests) {
 		t.Errorf("Redis ran %d scripts for %d requests, want 1 to %d for each", scripts, len(requests), maxScriptsPerRequest)

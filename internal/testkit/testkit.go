@@ -7,6 +7,8 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"sync"
+	"sync/atomic"
+	"testing"
 	"time"
 
 	"github.com/qwetty-go/qwetty/mock"
@@ -67,4 +69,19 @@ func (b *Buffer) String() string {
 // Logger returns a logger that writes every level to b.
 func (b *Buffer) Logger() *slog.Logger {
 	return slog.New(slog.NewTextHandler(b, &slog.HandlerOptions{Level: slog.LevelDebug}))
+}
+
+// Stalls returns a function that tells for how long a busy machine has kept this process
+// from running. A test in real time allows for that much, and no more.
+func Stalls(t testing.TB) func() time.Duration {
+	const tick = 5 * time.Millisecond
+	var total atomic.Int64
+	go func() {
+		for t.Context().Err() == nil {
+			start := time.Now()
+			time.Sleep(tick)
+			total.Add(int64(max(time.Since(start)-2*tick, 0)))
+		}
+	}()
+	return func() time.Duration { return time.Duration(total.Load()) }
 }

@@ -36,15 +36,13 @@ const (
 	attemptTimeout = 600 * time.Millisecond
 )
 
-// The percentage of sends that must succeed, so that a client cannot pass by
-// calling every outcome unknown. One request in five meets a fault. Sends that
-// timed out are left out, as a busy machine adds to them.
+// The percentage of sends that must succeed, so that a client cannot pass by calling
+// every outcome unknown. One request in five meets a fault. A send that timed out
+// counts as a failure, unless the machine stalled for a quarter of its timeout.
 const (
-	minSent = 65
+	minSent = 60
 	// When the backend drops an HTTP/2 connection, every send on it is in doubt.
 	minSentMultiplexed = 25
-	// This one is a percentage of all sends, and holds for every run.
-	minSentWithTimeouts = 10
 )
 
 var certificate tls.Certificate // for 127.0.0.1
@@ -59,68 +57,44 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-// A sender shares one client between the workers.
-//
-// After three doubtful sends in a row a client holds its writes for a second or
-// more, and these runs would spend most of their time in that. So a held send is
-// refused at once, and is made again on a new client. If the refusal were false,
-// the message would be stored twice.
-type sender struct {
-	options []qwetty.Option
-
-	mu      sync.Mutex
-	clients []*qwetty.Client // the last one is in use
+// A result is how a send ended.
+type result struct {
+	err     error
+	starved bool
 }
 
-func (s *sender) send(ctx context.Context, number int) error {
+// send always uses one chat, so that no run waits for the hold on writes.
+func send(ctx context.Context, c *qwetty.Client, number int, stalls func() time.Duration) result {
 	content := strconv.Itoa(number)
 	if number%4 == 3 {
 		content += strings.Repeat(" ", 40_000) // several writes, so that a fault can fall between them
 	}
-	var held *qwetty.Client
-	for {
-		c, err := s.clientOtherThan(held)
-		if err != nil {
-			return err
-		}
-		_, err = c.Messages.Send(ctx, "c1", qwetty.MessageSendParams{Content: content})
-		if !qwetty.IsRetryable(err) || !strings.Contains(err.Error(), "writes are held") {
-			return err
-		}
-		held = c
-	}
-}
-
-func (s *sender) clientOtherThan(held *qwetty.Client) (*qwetty.Client, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if len(s.clients) == 0 || s.clients[len(s.clients)-1] == held {
-		c, err := qwetty.NewClient(s.options...)
-		if err != nil {
-			return nil, err
-		}
-		s.clients = append(s.clients, c)
-	}
-	return s.clients[len(s.clients)-1], nil
+	before := stalls()
+	_, err := c.Messages.Send(ctx, "c1", qwetty.MessageSendParams{Content: content})
+	return result{err: err, starved: stalls()-before > attemptTimeout/4}
 }
 
 // sendAll sends the numbered messages, and checks each result against what the server stored.
 func sendAll(t *testing.T, url string, stored *store, minPercentSent int, opts ...qwetty.Option) {
 	t.Helper()
+	stalls := testkit.Stalls(t)
 	goroutines := runtime.NumGoroutine()
-	s := &sender{options: slices.Concat([]qwetty.Option{
+	c, err := qwetty.NewClient(slices.Concat([]qwetty.Option{
 		qwetty.WithAPIKey("fault-test-key"), qwetty.WithBaseURL(url), qwetty.WithRateLimit(1e6, time.Second),
 		qwetty.WithBackoff(2*time.Millisecond, 20*time.Millisecond), qwetty.WithAttemptTimeout(attemptTimeout),
 		qwetty.WithMaxWait(50 * time.Millisecond),
-	}, opts)}
+	}, opts)...)
+	if err != nil {
+		t.Fatal(err)
+	}
 
-	results := make([]error, *messages)
+	results := make([]result, *messages)
 	numbers := make(chan int)
 	var wg sync.WaitGroup
 	for range workers {
 		wg.Go(func() {
 			for number := range numbers {
-				results[number] = s.send(t.Context(), number)
+				results[number] = send(t.Context(), c, number, stalls)
 			}
 		})
 	}
@@ -129,14 +103,11 @@ func sendAll(t *testing.T, url string, stored *store, minPercentSent int, opts .
 	}
 	close(numbers)
 	wg.Wait()
-	t.Logf("writes were held %d times", len(s.clients)-1)
 
 	// The server is still up, and has a goroutine for each open connection. So
 	// this also waits until it has stored all that it ever will.
 	allClosed := testkit.Eventually(func() bool {
-		for _, c := range s.clients {
-			c.CloseIdleConnections()
-		}
+		c.CloseIdleConnections()
 		return runtime.NumGoroutine() <= goroutines
 	})
 	if !allClosed {
@@ -147,16 +118,17 @@ func sendAll(t *testing.T, url string, stored *store, minPercentSent int, opts .
 	checkResults(t, results, stored, minPercentSent)
 }
 
-func checkResults(t *testing.T, results []error, stored *store, minPercentSent int) {
+func checkResults(t *testing.T, results []result, stored *store, minPercentSent int) {
 	t.Helper()
-	var sent, notSent, unknown, unknownStored, timedOut int
-	for number, err := range results {
-		times := stored.count(number)
+	var sent, notSent, unknown, unknownStored, starved int
+	for number, r := range results {
+		err, times := r.err, stored.count(number)
 		isUnknown := errors.Is(err, qwetty.ErrOutcomeUnknown)
 		var api *qwetty.APIError
 		hasReply := errors.As(err, &api)
-		if errors.Is(err, context.DeadlineExceeded) || hasReply && api.StatusCode == http.StatusGatewayTimeout {
-			timedOut++
+		timedOut := errors.Is(err, context.DeadlineExceeded) || hasReply && api.StatusCode == http.StatusGatewayTimeout
+		if timedOut && r.starved {
+			starved++
 		}
 		switch {
 		case times > 1:
@@ -176,8 +148,8 @@ func checkResults(t *testing.T, results []error, stored *store, minPercentSent i
 			notSent++
 		}
 	}
-	t.Logf("%d sent, %d surely not sent, %d unknown, of which %d were stored; %d timed out", sent, notSent, unknown, unknownStored, timedOut)
-	want := max((len(results)-timedOut)*minPercentSent, len(results)*minSentWithTimeouts) / 100
+	t.Logf("%d sent, %d surely not sent, %d unknown, of which %d were stored; %d timed out in a stall", sent, notSent, unknown, unknownStored, starved)
+	want := max(len(results)-starved, len(results)/2) * minPercentSent / 100
 	if sent < want {
 		t.Errorf("%d of %d sends succeeded, want at least %d", sent, len(results), want)
 	}
