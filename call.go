@@ -15,25 +15,30 @@ import (
 // A call is one call of a public method, or one page of a walk, while it runs.
 type call struct {
 	*Client
+	settings
 	clock clock.Call
 }
 
 var errPanicked = errors.New("qwetty: the call panicked")
 
 // run makes f a call: the hooks see it, and Shutdown waits for it.
-func (c *Client) run(ctx context.Context, route string, f func(context.Context, call) error) (err error) {
-	ctx, done := c.observer.beginCall(ctx, route)
+func (c *Client) run(ctx context.Context, route string, opts []RequestOption, f func(context.Context, call) error) (err error) {
+	s, badOption := c.defaults.with(opts)
+	ctx, done := c.observer.beginCall(ctx, Call{Route: route, LowPriority: s.lowPriority})
 	ctx, callClock := c.clock.Begin(ctx)
 	defer callClock.End()
 	if err := c.throttle.Enter(callClock); err != nil {
-		err = &callError{route: route, stop: err, retryable: true}
+		err = &callError{route: route, stop: err}
 		done(err)
 		return err
 	}
 	defer c.throttle.Exit(callClock)
 	err = errPanicked // unless f returns
 	defer func() { done(err) }()
-	return f(ctx, call{Client: c, clock: callClock})
+	if badOption != nil {
+		return badOption
+	}
+	return f(ctx, call{Client: c, settings: s, clock: callClock})
 }
 
 // A handler is the part of the loop that differs between methods.
@@ -75,7 +80,7 @@ func (c call) send(ctx context.Context, r *request, h handler) (*wire.Reply, int
 		if failed == nil {
 			return a.reply, end.attempts, nil
 		}
-		lastReply, end.last, end.retryable = a.reply, failed.cause, failed.transient
+		lastReply, end.last, end.transient = a.reply, failed.cause, failed.transient
 		// One doubtful attempt makes the outcome unknown, whatever later ones meet.
 		end.unknown = end.unknown || failed.doubtful && r.isWrite()
 
@@ -83,11 +88,8 @@ func (c call) send(ctx context.Context, r *request, h handler) (*wire.Reply, int
 		if again && ctx.Err() == nil {
 			end.stop = c.waitToRetry(ctx, r, turn, failed, end.attempts)
 		}
-		if ctx.Err() != nil {
+		if ctx.Err() != nil && failed.transient {
 			end.stop = ctx.Err()
-		}
-		if ctx.Err() != nil || errors.Is(end.stop, ErrBudgetSpent) {
-			end.retryable = false
 		}
 		if !again || end.stop != nil {
 			break
@@ -201,7 +203,7 @@ func (c call) waitToRetry(ctx context.Context, r *request, turn *throttle.Turn, 
 // callerFor tells the throttle what it needs to know of a request.
 func (c call) callerFor(ctx context.Context, r *request) throttle.Caller {
 	return throttle.Caller{
-		Clock: c.clock, Lane: r.lane(), Write: r.isWrite(), Timeout: r.attemptTimeout, MaxWait: r.maxWait,
+		Clock: c.clock, Lane: r.lane(), Write: r.isWrite(), ChatID: r.recipient(), Timeout: r.attemptTimeout, MaxWait: r.maxWait,
 		OnWait: func(reason throttle.Reason, d time.Duration) {
 			c.observer.wait(ctx, Wait{Route: r.route.name, Reason: waitReasons[reason], Duration: d})
 		},

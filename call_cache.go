@@ -2,7 +2,6 @@ package qwetty
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/qwetty-go/qwetty/internal/cache"
@@ -14,8 +13,7 @@ func (c call) sendCached(ctx context.Context, r *request, h handler) (reply *wir
 	key := cache.Key{Path: r.path, Variant: fmt.Sprintf("%s %q", r.rawQuery, r.header)}
 	shared, hit, waitErr := c.cache.Get(ctx, c.clock, key, r.policy, func() cache.Result {
 		reply, attempts, err = c.send(ctx, r, h)
-		var end *callError
-		if errors.As(err, &end) && end.stop != nil {
+		if end := find[*callError](err); end != nil && end.stop != nil {
 			return cache.Result{} // this call's own deadline says nothing to the others
 		}
 		return cache.Result{Reply: reply, Err: cloneError(err)}

@@ -28,7 +28,7 @@ func (c *Client) classify(r *request, key string, result transport.Result, decod
 		if reply.Status == http.StatusNotFound && !c.baseURLHasPath {
 			problem.Summary += " (the base URL has no path, and Qwetty's ends in /api/v1)"
 		}
-		return classifyStatus(reply, problem)
+		return classifyStatus(r, reply, problem)
 	case err != nil && !errors.Is(err, transport.ErrTooLarge):
 		return &failure{cause: redactError(err, hide), transient: !result.Permanent, doubtful: !result.NotSent}
 	}
@@ -43,16 +43,21 @@ func (c *Client) classify(r *request, key string, result transport.Result, decod
 	return &failure{cause: cause, doubtful: true}
 }
 
-func classifyStatus(reply *wire.Reply, problem wire.Problem) *failure {
+func classifyStatus(r *request, reply *wire.Reply, problem wire.Problem) *failure {
 	status, hint := reply.Status, reply.Hint()
-	api := &APIError{StatusCode: status, Message: problem.Message, Fields: problem.Fields, Body: problem.Body, summary: problem.Summary}
+	api := &APIError{
+		StatusCode: status, Message: problem.Message, Fields: problem.Fields, Body: problem.Body,
+		summary: problem.Summary, retryAfter: hint.Wait, fromQwetty: reply.SaysFailure(),
+	}
 	failed := &failure{cause: api, transient: wire.IsTransient(status), doubtful: !reply.ProvesRefusal(), hint: hint.Wait}
 	switch {
 	case status == http.StatusTooManyRequests:
 		failed.cause = &RateLimitError{RetryAfter: hint.Wait, Reset: hint.Reset, Limit: hint.Limit, Remaining: hint.Remaining, reply: api}
 	case status == http.StatusForbidden && problem.Quota:
-		api.quota = true
+		api.unmatched = true
 		failed.cause = &QuotaExceededError{Message: api.Message, reply: api}
+	case status == http.StatusNotFound && r.notFoundMeansNoChat:
+		api.unmatched = !isChatGone(api)
 	}
 	return failed
 }
@@ -63,8 +68,7 @@ func slotOutcome(reply *wire.Reply, failed *failure) throttle.Outcome {
 	if failed == nil {
 		return outcome
 	}
-	var limited *RateLimitError
-	if errors.As(failed.cause, &limited) {
+	if limited := find[*RateLimitError](failed.cause); limited != nil {
 		outcome.Refused, outcome.RetryAfter = true, limited.RetryAfter
 		if limited.RetryAfter > 0 || limited.Remaining == 0 { // or else another limit refused it
 			outcome.Limit = limited.Limit
@@ -86,9 +90,4 @@ func healthOf(reply *wire.Reply, failed *failure, cancelled bool, took time.Dura
 	default:
 		return throttle.Doubtful
 	}
-}
-
-func isQuota(err error) bool {
-	var quota *QuotaExceededError
-	return errors.As(err, &quota)
 }

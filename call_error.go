@@ -1,7 +1,6 @@
 package qwetty
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -14,16 +13,26 @@ import (
 	"github.com/qwetty-go/qwetty/internal/wire"
 )
 
-// A callError is how a call ended.
+// A callError is how a call ended. It holds facts, and [Advise] judges them.
 type callError struct {
 	route     string
 	attempts  int
 	last      error // what the last attempt met, if there was one
+	transient bool  // another attempt may go better than that one
 	stop      error // what kept the call from another attempt, if it had one left
-	unknown   bool
-	retryable bool
-	// resumable says that the call is safe to repeat in any case, as SendOnce is.
-	resumable bool
+	unknown   bool  // a write may have been carried out
+	resumable bool  // the method is safe to repeat in any case, as SendOnce is
+}
+
+func (e *callError) isTransient() bool {
+	switch {
+	case errors.Is(e.stop, ErrShutdown), find[*RateLimitError](e.stop) != nil:
+		return true
+	case hasEnded(e.stop):
+		return e.resumable
+	default:
+		return e.transient && !errors.Is(e.stop, errNoKey)
+	}
 }
 
 func (e *callError) Unwrap() []error {
@@ -60,16 +69,16 @@ var refusalCauses = map[throttle.Reason]string{
 
 // stopBeforeSending records why the next attempt was never made.
 func (e *callError) stopBeforeSending(err error, now time.Time) {
-	var refusal *throttle.Refusal
-	if !errors.As(err, &refusal) {
-		e.stop, e.retryable = cloneError(err), errors.Is(err, ErrShutdown)
+	refusal := find[*throttle.Refusal](err)
+	if refusal == nil {
+		e.stop = cloneError(err)
 		return
 	}
 	limited := &RateLimitError{RetryAfter: refusal.RetryAfter, Limit: refusal.Limit, cause: refusalCauses[refusal.Reason]}
 	if limited.RetryAfter > 0 {
 		limited.Reset = now.Add(limited.RetryAfter)
 	}
-	e.stop, e.retryable = limited, true
+	e.stop = limited
 	switch {
 	case refusal.Err != nil:
 		e.stop = fmt.Errorf("%w: %w", limited, refusal.Err)
@@ -111,18 +120,14 @@ func cloneError(err error) error {
 	}
 }
 
-// resumableIfEnded makes the end of the context retryable, as it is for SendOnce.
-// The lookups run in the same jobs, and a job must not be dropped for its timeout.
-func resumableIfEnded(route string, err error) error {
-	if !errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, context.Canceled) {
-		return err
-	}
+// resumable returns err as the error of a method that is safe to repeat in any case.
+// A job must not be dropped because its timeout ended such a method.
+func resumable(route string, err error) *callError {
 	end := &callError{route: route, stop: err}
-	var inner *callError
-	if errors.As(err, &inner) {
+	if inner, ok := err.(*callError); ok { //nolint:errorlint // a wrapped one has more to say than its call
 		end = inner.clone()
 	}
-	end.resumable, end.retryable = true, true
+	end.resumable = true
 	return end
 }
 

@@ -23,7 +23,7 @@ type observer struct {
 }
 
 // beginCall returns the call's context, and the function to call with its error.
-func (o *observer) beginCall(ctx context.Context, route string) (context.Context, func(error)) {
+func (o *observer) beginCall(ctx context.Context, info Call) (context.Context, func(error)) {
 	if len(o.hooks) == 0 {
 		return ctx, func(error) {}
 	}
@@ -33,7 +33,7 @@ func (o *observer) beginCall(ctx context.Context, route string) (context.Context
 			continue
 		}
 		o.safely(ctx, "OnCall", func() {
-			next, done := h.OnCall(ctx, Call{Route: route})
+			next, done := h.OnCall(ctx, info)
 			if next != nil {
 				ctx = next
 			}
@@ -115,29 +115,24 @@ func (o *observer) safely(ctx context.Context, hook string, f func()) {
 // errorAttr logs the kind of an error. Its text has the server's words, which may
 // quote a customer's data.
 func errorAttr(err error) slog.Attr {
-	var (
-		api         *APIError
-		undecodable *DecodeError
-		certificate *tls.CertificateVerificationError
-		network     *net.OpError
-	)
+	api, network := find[*APIError](err), find[*net.OpError](err)
 	kind := "the connection failed"
 	switch {
 	case err == nil:
 		return slog.Attr{}
 	case isQuota(err):
 		kind = "out of quota"
-	case errors.As(err, &api):
+	case api != nil:
 		kind = statusLine(api.StatusCode)
-	case errors.As(err, &undecodable):
+	case find[*DecodeError](err) != nil:
 		kind = "the reply cannot be used"
 	case errors.Is(err, context.DeadlineExceeded):
 		kind = "timeout"
 	case errors.Is(err, context.Canceled):
 		kind = "cancelled"
-	case errors.As(err, &certificate):
+	case find[*tls.CertificateVerificationError](err) != nil:
 		kind = "bad certificate"
-	case errors.As(err, &network):
+	case network != nil:
 		kind = network.Error() // the system's words
 	}
 	return slog.String("error", kind)

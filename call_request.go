@@ -32,13 +32,15 @@ func fetch[T any](ctx context.Context, c *Client, rt route, body any, opts []Req
 }
 
 func (c *Client) fetchInto(ctx context.Context, rt route, body, out any, opts []RequestOption) error {
-	return c.run(ctx, rt.name, func(ctx context.Context, call call) error {
-		r, err := c.newRequest(rt, nil, body, opts)
-		if err != nil {
-			return err
-		}
-		return call.do(ctx, r, func(d *wire.Decoder, reply *wire.Reply) error { return d.Data(reply, out) })
-	})
+	return c.run(ctx, rt.name, opts, func(ctx context.Context, c call) error { return c.fetchInto(ctx, rt, body, out) })
+}
+
+func (c call) fetchInto(ctx context.Context, rt route, body, out any) error {
+	r, err := c.newRequest(rt, nil, body)
+	if err != nil {
+		return err
+	}
+	return c.do(ctx, r, func(d *wire.Decoder, reply *wire.Reply) error { return d.Data(reply, out) })
 }
 
 // do sends a request, or takes its reply from the cache.
@@ -74,6 +76,12 @@ func (rt route) with(ids ...string) route {
 	return rt
 }
 
+// fresh returns the route for a read that WithCache must not answer.
+func (rt route) fresh() route {
+	rt.cacheable = false
+	return rt
+}
+
 // parseRoute checks a path that the caller wrote.
 func parseRoute(method, path string) route {
 	if method == "" || strings.ContainsFunc(method, func(r rune) bool { return r < 'A' || r > 'Z' }) {
@@ -95,15 +103,7 @@ type request struct {
 	body         []byte
 }
 
-func (c *Client) newRequest(rt route, params url.Values, body any, opts []RequestOption) (*request, error) {
-	s, err := c.defaults.with(opts)
-	if err != nil {
-		return nil, err
-	}
-	return buildRequest(s, rt, params, body)
-}
-
-func buildRequest(s settings, rt route, params url.Values, body any) (_ *request, err error) {
+func (s settings) newRequest(rt route, params url.Values, body any) (_ *request, err error) {
 	if rt.err != nil {
 		return nil, rt.err
 	}
@@ -167,6 +167,14 @@ func (r *request) isWrite() bool {
 	return r.method != http.MethodGet && r.method != http.MethodHead && r.method != http.MethodOptions
 }
 
+// recipient returns the chat of a send, or "" for any other request.
+func (r *request) recipient() string {
+	if r.route.name != sendMessage.name {
+		return ""
+	}
+	return r.route.ids[0]
+}
+
 func (r *request) lane() throttle.Lane {
 	switch {
 	case r.lowPriority:
@@ -179,12 +187,12 @@ func (r *request) lane() throttle.Lane {
 }
 
 // storeResponse serves WithResponse.
-func (r *request) storeResponse(reply *wire.Reply, attempts int) {
+func (s *settings) storeResponse(reply *wire.Reply, attempts int) {
 	switch {
-	case r.response == nil:
+	case s.response == nil:
 	case reply == nil:
-		*r.response = Response{Attempts: attempts}
+		*s.response = Response{Attempts: attempts}
 	default:
-		*r.response = Response{StatusCode: reply.Status, Header: reply.Header.Clone(), Body: []byte(reply.Body), Attempts: attempts}
+		*s.response = Response{StatusCode: reply.Status, Header: reply.Header.Clone(), Body: []byte(reply.Body), Attempts: attempts}
 	}
 }

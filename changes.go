@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/qwetty-go/qwetty/internal/feed"
@@ -101,7 +100,7 @@ func messageChanges(c *Client, p ChangesParams, opts []RequestOption) *Feed[Mess
 
 func newFeed[T any](c *Client, rt route, name string, p ChangesParams, opts []RequestOption, open func(feed.Start) (round[T], error)) *Feed[T] {
 	f := &Feed[T]{route: name, given: p.Cursor}
-	r, err := c.newRequest(rt, nil, nil, opts)
+	r, err := c.newListRequest(rt, ListParams{}, opts)
 	if err != nil {
 		f.err = err
 		return f
@@ -133,12 +132,6 @@ func sourceFor[T any](c *Client, rt route, opts []RequestOption) feed.Source[T] 
 		Status: statusOf,
 		IsGone: isChatGone,
 	}
-}
-
-// isChatGone is true for Qwetty's own answer. Any other 404 may be a proxy's.
-func isChatGone(err error) bool {
-	var api *APIError
-	return errors.As(err, &api) && api.Is(ErrNotFound) && strings.Contains(strings.ToLower(api.Message), "chat not found")
 }
 
 // onRoute names the route in an error of a walk or a feed. A call's own error does that already.

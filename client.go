@@ -2,7 +2,6 @@ package qwetty
 
 import (
 	"context"
-	"crypto/rand"
 	"net/http"
 	"reflect"
 	"strings"
@@ -35,11 +34,7 @@ type Client struct {
 	cache     *cache.Cache[policy] // nil without WithCache
 	observer  *observer
 	counters  *counters
-
-	// These are for SendOnce.
-	ledger    Ledger
-	process   string // names this client's clock in the ledger
-	chatQueue *once.Queue
+	sender    *once.Sender // nil without WithLedger
 }
 
 // NewClient returns a client. The key comes from [WithAPIKey] or else
@@ -63,14 +58,14 @@ func NewClient(opts ...Option) (*Client, error) {
 		transport:      transport.New(cfg.httpClient, "qwetty-go/"+Version),
 		observer:       &observer{logger: cfg.logger, hooks: cfg.hooks},
 		counters:       &counters{},
-		ledger:         cfg.ledger,
-		process:        rand.Text(),
-		chatQueue:      &once.Queue{},
 	}
 	c.throttle = newThrottle(cfg, c.observer)
 	c.counters.budget.Store(cfg.budget)
 	if cfg.cacheTTL > 0 {
 		c.cache = cache.New[policy](cfg.cacheTTL)
+	}
+	if cfg.ledger != nil {
+		c.sender = once.NewSender(cfg.ledger)
 	}
 	c.Chats = &ChatService{client: c, phoneIndexes: &sync.Map{}}
 	c.Contacts = &ContactService{client: c}

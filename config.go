@@ -75,10 +75,13 @@ func (c *config) credentials() (keyFunc, *url.URL, error) {
 		baseURL, err := cleanBaseURL(c.baseURL, false)
 		return func(ctx context.Context) (string, error) {
 			key, err := rotating(ctx)
-			if err != nil {
-				return "", fmt.Errorf("getting the API key: %w", err)
+			if err == nil {
+				key, err = cleanKey(key, "the function of WithAPIKeyFunc returned an empty key")
 			}
-			return cleanKey(key, "the function of WithAPIKeyFunc returned an empty key")
+			if err != nil {
+				return "", fmt.Errorf("%w: %w", errNoKey, err)
+			}
+			return key, nil
 		}, baseURL, err
 	}
 	key, err := cleanKey(c.fixedKey, "no API key: set QWETTY_API_KEY or use WithAPIKey")

@@ -128,3 +128,21 @@ func TestDirection(t *testing.T) {
 		}
 	}
 }
+
+func TestKeysMatchWithoutCase(t *testing.T) {
+	const page = `{"Success":true,"Data":[{"Id":"m1","SenderId":"u1","ReceivedAT":1800000000},{"ID":"m2","SENDERID":{},"receivedAt":1800000000}],"Meta":{"Total":2}}`
+	s := always(t, respond(200, page))
+	got, err := s.Messages.List(t.Context(), "c1", qwetty.MessageListParams{})
+	must(t, err)
+	all, err := collect(s.Messages.All(t.Context(), "c1", qwetty.MessageListParams{}))
+	if err != nil || len(all) != 2 || got.Total != 2 || len(s.requests) != 2 {
+		t.Fatalf("got %+v, and %d messages with the error %v; want a total of 2, in one request each", got, len(all), err)
+	}
+	for _, m := range all {
+		if m.Direction() != qwetty.DirectionOutbound || m.ReceivedAt.IsZero() {
+			t.Errorf("got %+v, want an outbound message that was received", m)
+		}
+	}
+	err = always(t, respond(403, `{"Message":"Monthly quota exceeded"}`)).get(t.Context())
+	mustBe[*qwetty.QuotaExceededError](t, err)
+}

@@ -2,7 +2,6 @@ package qwetty
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -27,8 +26,8 @@ var (
 
 	// ErrOutcomeUnknown means that a write may or may not have been carried
 	// out, so repeating it could message a customer twice. After any other
-	// error, the write was not carried out. Test for it first: the same error
-	// also matches its cause.
+	// error, the write was not carried out. The same error also matches its
+	// cause, so let [Advise] decide what to do.
 	ErrOutcomeUnknown = errors.New("outcome unknown: the request may have been carried out")
 	// ErrListUnstable ends a walk that cannot vouch for having seen every item.
 	ErrListUnstable = walk.ErrUnstable
@@ -37,10 +36,34 @@ var (
 	// ErrShutdown ends the calls of a client after [Client.Shutdown]. Nothing was
 	// sent, unless the error also matches ErrOutcomeUnknown.
 	ErrShutdown = throttle.ErrShutdown
-	// ErrKeyUsed means that the key of [MessageService.SendOnce] has already sent
-	// a different message to this chat. Do not retry.
-	ErrKeyUsed = errors.New("the key has already sent a different message to this chat")
+	// ErrKeyUsed means that the key of SendOnce or Notify has already sent a different
+	// message. That message is returned with it. Do not retry.
+	ErrKeyUsed = errors.New("the key has already sent a different message to this customer")
+	// ErrSendFailed means that Qwetty accepted the message of SendOnce or Notify with
+	// the status FAILED. The customer got nothing, and the key is free.
+	ErrSendFailed = errors.New("the message was stored with the status FAILED")
 )
+
+// errNoKey marks a failure of the function of [WithAPIKeyFunc].
+var errNoKey = errors.New("getting the API key")
+
+// An UnknownOutcomeError is the [ErrOutcomeUnknown] of a SendOnce or Notify that is
+// unknown for good. It says where a person should look, and a repeat returns the same
+// values. To send the message after all, use a new key.
+type UnknownOutcomeError struct {
+	ChatID string
+	// AttemptedAt may be zero for an attempt that version 0.2 settled.
+	AttemptedAt time.Time
+	// MessageID is a message in the chat that may be ours, or "".
+	MessageID string
+}
+
+func (e *UnknownOutcomeError) Error() string {
+	return "the chat does not show whether the message was sent, so it will not be sent again"
+}
+
+// Unwrap returns [ErrOutcomeUnknown].
+func (e *UnknownOutcomeError) Unwrap() error { return ErrOutcomeUnknown }
 
 // APIError is a reply that is not 2xx. Match it, and the other error types, as
 // a pointer with [errors.As].
@@ -56,8 +79,11 @@ type APIError struct {
 	// Body is the reply's, less any quote of the key or the query.
 	Body []byte
 
-	quota   bool
-	summary string // Message and Fields as the error's text shows them
+	summary    string // Message and Fields as the error's text shows them
+	retryAfter time.Duration
+	fromQwetty bool // and not from a proxy
+	// unmatched marks the quota's 403, and a 404 that must not read as "no such chat".
+	unmatched bool
 }
 
 func (e *APIError) Error() string {
@@ -74,13 +100,16 @@ func (e *APIError) Error() string {
 
 // Is matches the sentinel for the status.
 func (e *APIError) Is(target error) bool {
+	if e.unmatched {
+		return false
+	}
 	switch e.StatusCode {
 	case http.StatusBadRequest, http.StatusUnprocessableEntity:
 		return target == ErrValidation
 	case http.StatusUnauthorized:
 		return target == ErrUnauthorized
 	case http.StatusForbidden:
-		return target == ErrForbidden && !e.quota
+		return target == ErrForbidden
 	case http.StatusNotFound:
 		return target == ErrNotFound
 	}
@@ -130,8 +159,7 @@ type QuotaExceededError struct {
 
 func (e *QuotaExceededError) Error() string {
 	message := e.Message
-	var api *APIError
-	if errors.As(e.reply, &api) {
+	if api := find[*APIError](e.reply); api != nil {
 		message = api.summary
 	}
 	return statusLine(http.StatusForbidden) + ": out of quota: " + message
@@ -166,29 +194,10 @@ func (e *DecodeError) Error() string {
 // Unwrap returns Err.
 func (e *DecodeError) Unwrap() error { return e.Err }
 
-// IsRetryable reports whether the failure is transient and the call is safe to
-// repeat later. It is false for the quota, for [ErrOutcomeUnknown], and when
-// the caller's context has ended, unless its deadline passed in the wait for a slot.
-//
-// [MessageService.SendOnce] is always safe to repeat. For its errors, IsRetryable
-// is true whenever a later call can finish the job without anyone's help. For it,
-// [ChatService.FindByPhone] and [ChatService.ReplyWindow], that includes an ended context.
-func IsRetryable(err error) bool {
-	var (
-		call    *callError
-		limited *RateLimitError
-		api     *APIError
-	)
-	switch {
-	case errors.As(err, &call) && call.resumable:
-		return call.retryable
-	case errors.Is(err, ErrOutcomeUnknown), errors.Is(err, context.Canceled):
-		return false
-	case call != nil:
-		return call.retryable
-	default: // made by hand, as in a test's stub
-		return errors.Is(err, ErrShutdown) || errors.As(err, &limited) || errors.As(err, &api) && wire.IsTransient(api.StatusCode)
-	}
+// isChatGone is true for Qwetty's own answer. Any other 404 may be a proxy's.
+func isChatGone(err error) bool {
+	api := find[*APIError](err)
+	return api != nil && api.Is(ErrNotFound) && strings.Contains(strings.ToLower(api.Message), "chat not found")
 }
 
 func statusLine(status int) string {

@@ -37,12 +37,12 @@ func ExampleMessageService_Send() {
 	srv.Fail(mock.SendMessage, mock.LostReply())
 
 	_, err := srv.Client().Messages.Send(context.Background(), chat.ID, qwetty.MessageSendParams{Content: "Hello"})
-	switch {
-	case err == nil:
+	switch qwetty.Advise(err).Action {
+	case qwetty.ActionDone:
 		fmt.Println("sent")
-	case errors.Is(err, qwetty.ErrOutcomeUnknown):
+	case qwetty.ActionReview:
 		fmt.Println("maybe sent: do not repeat it")
-	case qwetty.IsRetryable(err):
+	case qwetty.ActionRetry, qwetty.ActionBlocked:
 		fmt.Println("not sent: try again later")
 	default:
 		fmt.Println("not sent:", err)

@@ -23,7 +23,10 @@ import (
 // middle of it keeps its progress.
 func (s *ChatService) FindByPhone(ctx context.Context, phoneNumber string, opts ...RequestOption) (*Chat, error) {
 	chat, err := s.findByPhone(ctx, phoneNumber, opts)
-	return chat, resumableIfEnded(listChats.name, err)
+	if err != nil {
+		return nil, resumable(listChats.name, err)
+	}
+	return chat, nil
 }
 
 func (s *ChatService) findByPhone(ctx context.Context, phoneNumber string, opts []RequestOption) (*Chat, error) {
@@ -63,7 +66,7 @@ func (s *ChatService) findByPhone(ctx context.Context, phoneNumber string, opts 
 }
 
 func (s *ChatService) phoneIndex(opts []RequestOption) (*feed.Index[Chat], error) {
-	r, err := s.client.newRequest(listChats, nil, nil, opts)
+	r, err := s.client.newListRequest(listChats, ListParams{}, opts)
 	if err != nil {
 		return nil, err
 	}

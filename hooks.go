@@ -23,6 +23,8 @@ type Hooks struct {
 type Call struct {
 	// Route is a template such as "GET /chats/{id}", fit to be a metric's label.
 	Route string
+	// LowPriority says that the call has [WithLowPriority].
+	LowPriority bool
 }
 
 // Attempt describes one request.

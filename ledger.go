@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/qwetty-go/qwetty/internal/once"
+	"github.com/qwetty-go/qwetty/internal/ledger"
 )
 
 // A Ledger stores small values atomically, and is the memory of
@@ -22,4 +22,4 @@ type Ledger interface {
 
 // NewMemoryLedger returns a ledger that lasts as long as the process. It is for
 // tests: after a crash it cannot prevent a duplicate.
-func NewMemoryLedger() Ledger { return once.NewMemoryLedger() }
+func NewMemoryLedger() Ledger { return ledger.NewMemory() }

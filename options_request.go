@@ -24,6 +24,8 @@ type settings struct {
 	header     http.Header
 	extraQuery url.Values
 	response   *Response
+	// notFoundMeansNoChat keeps any other 404 from matching ErrNotFound.
+	notFoundMeansNoChat bool
 }
 
 // A policy is how hard a call tries.

@@ -63,31 +63,43 @@ func (p ListParams) values() (url.Values, error) {
 	return v, nil
 }
 
+// listName checks the arguments of a walk or a feed, and returns the request that names its list.
 func (c *Client) newListRequest(rt route, p ListParams, opts []RequestOption) (*request, error) {
+	s, err := c.defaults.with(opts)
+	if err != nil {
+		return nil, err
+	}
+	return s.newListRequest(rt, p)
+}
+
+func (s settings) newListRequest(rt route, p ListParams) (*request, error) {
 	params, err := p.values()
 	if err != nil {
 		return nil, err
 	}
-	return c.newRequest(rt, params, nil, opts)
+	return s.newRequest(rt, params, nil)
 }
 
-// fetchList calls a list endpoint once.
+// fetchList is readList as a call of its own.
 func fetchList[T any](ctx context.Context, c *Client, rt route, p ListParams, opts []RequestOption) (list wire.List[T], err error) {
-	err = c.run(ctx, rt.name, func(ctx context.Context, call call) error {
-		r, err := c.newListRequest(rt, p, opts)
-		if err != nil {
-			return err
-		}
-		return call.do(ctx, r, decodeList(&list))
+	err = c.run(ctx, rt.name, opts, func(ctx context.Context, c call) error {
+		list, err = readList[T](ctx, c, rt, p)
+		return err
 	})
 	return list, err
 }
 
-func decodeList[T any](dst *wire.List[T]) func(*wire.Decoder, *wire.Reply) error {
-	return func(d *wire.Decoder, reply *wire.Reply) (err error) {
-		*dst, err = wire.ReadList[T](d, reply)
-		return err
+// readList reads one page.
+func readList[T any](ctx context.Context, c call, rt route, p ListParams) (list wire.List[T], _ error) {
+	r, err := c.settings.newListRequest(rt, p)
+	if err != nil {
+		return list, err
 	}
+	err = c.do(ctx, r, func(d *wire.Decoder, reply *wire.Reply) (err error) {
+		list, err = wire.ReadList[T](d, reply)
+		return err
+	})
+	return list, err
 }
 
 func fetchPage[T any](ctx context.Context, c *Client, rt route, p ListParams, opts []RequestOption) (*Page[T], error) {

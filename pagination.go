@@ -2,7 +2,6 @@ package qwetty
 
 import (
 	"context"
-	"errors"
 	"iter"
 	"math"
 	"slices"
@@ -127,8 +126,8 @@ func (p *Paginator[T]) step(ctx context.Context) ([]T, error) {
 
 // statusOf returns the status that the server gave a page, or 0. The quota's 403 is not about the page.
 func statusOf(err error) int {
-	var api *APIError
-	if !errors.As(err, &api) || api.quota {
+	api := find[*APIError](err)
+	if api == nil || isQuota(err) {
 		return 0
 	}
 	return api.StatusCode

@@ -55,4 +55,4 @@
 package qwetty
 
 // Version is the version of this SDK. It is sent in the User-Agent header.
-const Version = "0.2.0"
+const Version = "0.3.0"

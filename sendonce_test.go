@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -125,7 +126,11 @@ func TestAKeyBelongsToItsChatAndItsMessage(t *testing.T) {
 	_, err = s.client.Messages.SendOnce(t.Context(), "a", s.chat, qwetty.MessageSendParams{Content: hello.Content, Type: qwetty.MessageText})
 	must(t, err)
 	for _, key := range []string{"a", "b"} {
-		_, err = s.client.Messages.SendOnce(t.Context(), key, s.chat, qwetty.MessageSendParams{TemplateID: "t1"})
+		first, _ := s.send(t.Context(), key)
+		earlier, err := s.client.Messages.SendOnce(t.Context(), key, s.chat, qwetty.MessageSendParams{TemplateID: "t1"})
+		if earlier == nil || earlier.ID != first.ID || earlier.ChatID != s.chat {
+			t.Errorf("key %s with another message: got %+v, want the earlier message %s", key, earlier, first.ID)
+		}
 		if !errors.Is(err, qwetty.ErrKeyUsed) || qwetty.IsRetryable(err) {
 			t.Errorf("key %s with another message: got %v, want ErrKeyUsed", key, err)
 		}
@@ -143,14 +148,13 @@ func TestWhatSendOncesErrorsMean(t *testing.T) {
 		sentInTheEnd       int
 		goesOn             bool
 	}{
-		"a refusal":             {sends: []mock.Fault{mock.Status(422)}, is: qwetty.ErrValidation, sentInTheEnd: 1, goesOn: true},
-		"a wrong key":           {sends: []mock.Fault{mock.Status(401)}, is: qwetty.ErrUnauthorized, sentInTheEnd: 1, goesOn: true},
-		"the attempts run out":  {sends: down[:5], retryable: true, sentInTheEnd: 1, goesOn: true},
-		"the deadline passes":   {sends: down[:1], timeout: time.Minute, retryable: true, unknown: true, is: context.DeadlineExceeded, sentInTheEnd: 1, goesOn: true},
-		"the chat is down":      {sends: []mock.Fault{mock.LostReply()}, reads: down, retryable: true, unknown: true, sentInTheEnd: 1, goesOn: true},
-		"the key has expired":   {sends: down[:1], reads: []mock.Fault{mock.Status(401)}, unknown: true, is: qwetty.ErrUnauthorized, sentInTheEnd: 1, goesOn: true},
-		"the key may not read":  {sends: down[:1], reads: []mock.Fault{mock.Status(403)}, unknown: true, is: qwetty.ErrForbidden},
-		"the chat is not found": {sends: down[:1], reads: []mock.Fault{mock.Status(404)}, unknown: true, is: qwetty.ErrNotFound},
+		"a refusal":            {sends: []mock.Fault{mock.Status(422)}, is: qwetty.ErrValidation, sentInTheEnd: 1, goesOn: true},
+		"a wrong key":          {sends: []mock.Fault{mock.Status(401)}, is: qwetty.ErrUnauthorized, sentInTheEnd: 1, goesOn: true},
+		"the attempts run out": {sends: down[:5], retryable: true, sentInTheEnd: 1, goesOn: true},
+		"the deadline passes":  {sends: down[:1], timeout: time.Minute, retryable: true, unknown: true, is: context.DeadlineExceeded, sentInTheEnd: 1, goesOn: true},
+		"the chat is down":     {sends: []mock.Fault{mock.LostReply()}, reads: down, retryable: true, unknown: true, sentInTheEnd: 1, goesOn: true},
+		"the key has expired":  {sends: down[:1], reads: []mock.Fault{mock.Status(401)}, unknown: true, is: qwetty.ErrUnauthorized, sentInTheEnd: 1, goesOn: true},
+		"the key may not read": {sends: down[:1], reads: slices.Repeat([]mock.Fault{mock.Status(403)}, 3), unknown: true, is: qwetty.ErrForbidden},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newOnceShop(t)
@@ -215,7 +219,7 @@ func TestSendOnceRecognizesATemplate(t *testing.T) {
 	must(t, err)
 	_, err = s.send(t.Context(), "another-key")
 	must(t, err)
-	s.want(t, 2, 3)
+	s.want(t, 2, 4) // with one read of the chat, and one of the template
 	for _, secret := range []string{"A-1042", "Dewi", "order-1042", "another-key", s.chat, hello.Content} {
 		if stored := fmt.Sprint(s.ledger.values); strings.Contains(stored, secret) {
 			t.Errorf("the ledger holds %q: %s", secret, stored)
@@ -337,25 +341,45 @@ func TestSendOnceDoesNotSendAgainJustBeforeItsDeadline(t *testing.T) {
 // The fixture was written by the release that introduced its format: "first" was
 // sent and filed, and "second" is a template whose reply was lost. Never regenerate it.
 func TestStoredLedgerRecordsStillOpen(t *testing.T) {
-	saved, err := os.ReadFile("testdata/ledger-format1.json")
-	must(t, err)
-	var records map[string]string
-	must(t, json.Unmarshal(saved, &records))
 	bubble(t, "", func(t *testing.T) {
-		ledger := qwetty.NewMemoryLedger()
-		for key, value := range records {
-			_, err := ledger.Swap(t.Context(), key, nil, []byte(value), time.Hour)
-			must(t, err)
-		}
+		ledger := frozenLedger(t, "testdata/ledger-format1.json")
 		chat := `{"data":[{"id":"m2","type":"TEMPLATE","text":"Order A-1042 is ready","createdAt":"2000-01-01T00:00:01Z"}],"meta":{"total":1}}`
-		s := always(t, respond(200, chat), qwetty.WithLedger(ledger))
+		s := play(t, then(respond(200, chat), respond(200, `{"data":{"id":"t1","content":"Order {{order}} is ready"}}`)), qwetty.WithLedger(ledger))
 		template := qwetty.MessageSendParams{TemplateID: "t1", Variables: map[string]string{"order": "A-1042"}}
 		first, err := s.Messages.SendOnce(t.Context(), "first", "c1", hello)
 		must(t, err)
 		second, err := s.Messages.SendOnce(t.Context(), "second", "c1", template)
 		must(t, err)
-		if first.ID != "m1" || second.ID != "m2" || len(s.requests) != 1 || s.requests[0].Method != http.MethodGet {
-			t.Errorf("got %s and %s in %d requests, want m1 and m2 in one read", first.ID, second.ID, len(s.requests))
+		if first.ID != "m1" || second.ID != "m2" || len(s.requests) != 2 || s.requests[1].Method != http.MethodGet {
+			t.Errorf("got %s and %s in %d requests, want m1 and m2 from reading the chat and the template", first.ID, second.ID, len(s.requests))
 		}
 	})
+}
+
+func frozenLedger(t *testing.T, path string) qwetty.Ledger {
+	saved, err := os.ReadFile(path)
+	must(t, err)
+	var records map[string]string
+	must(t, json.Unmarshal(saved, &records))
+	ledger := qwetty.NewMemoryLedger()
+	for key, value := range records {
+		_, err := ledger.Swap(t.Context(), key, nil, []byte(value), time.Hour)
+		must(t, err)
+	}
+	return ledger
+}
+
+// The record has no type and no template, and another key settles it.
+func TestAnOpenAttemptOfTheEarlierRelease(t *testing.T) {
+	for kind, want := range map[string]qwetty.Action{"TEMPLATE": qwetty.ActionReview, "IMAGE": qwetty.ActionReview, "TEXT": qwetty.ActionDone} {
+		bubble(t, kind+" three hours earlier", func(t *testing.T) {
+			c := oddChat{ledger: frozenLedger(t, "testdata/ledger-format1.json")}
+			c.rows = []string{fmt.Sprintf(`{"id":"m0","senderId":"u","type":%q,"text":"Hi","createdAt":"1999-12-31T21:00:00Z"}`, kind)}
+			c.want(t, hello, qwetty.ActionDone, 1)
+			second := qwetty.MessageSendParams{TemplateID: "t1", Variables: map[string]string{"order": "A-1042"}}
+			if _, err := c.client(t).Messages.SendOnce(t.Context(), "second", "c1", second); qwetty.Advise(err).Action != want {
+				t.Errorf("got %v, want %s", err, want)
+			}
+		})
+	}
 }

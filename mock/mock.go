@@ -45,11 +45,13 @@ const (
 // A Server is a fake Qwetty. It is safe for concurrent use. Its methods panic
 // on a mistake in the test itself, such as a message for a chat that was never added.
 type Server struct {
-	clock           *mockclock.Virtual
-	builtin, custom *http.ServeMux
+	clock   *mockclock.Virtual
+	builtin *http.ServeMux
 
 	mu          sync.Mutex
 	store       *store
+	custom      *http.ServeMux
+	handlers    map[string]route // that custom is made of, by the shape of their pattern
 	limit       limiter
 	quota       int // negative for none
 	permissions []Permission
@@ -82,6 +84,7 @@ func Start(opts ...Option) *Server {
 	s := &Server{
 		clock:       mockclock.NewVirtual(cfg.skip),
 		custom:      http.NewServeMux(),
+		handlers:    map[string]route{},
 		store:       newStore(),
 		limit:       cfg.limit,
 		quota:       -1,

@@ -367,3 +367,14 @@ func TestTheRulesForTextsAndVariables(t *testing.T) {
 		}
 	}
 }
+
+func TestTheLaterHandleWins(t *testing.T) {
+	srv := mock.New(t)
+	for i, pattern := range []string{"GET /channels/{id}", "GET /channels/{id}", "GET /api/v1/channels/{name}"} {
+		srv.Handle(pattern, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintf(w, `{"data":%d}`, i) }))
+		var got int
+		if err := srv.Client().Do(t.Context(), http.MethodGet, "/channels/c1", nil, &got); err != nil || got != i {
+			t.Errorf("got %d and the error %v, want %d", got, err, i)
+		}
+	}
+}

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -48,15 +49,30 @@ func (s *Server) OnRequest(f func(Request)) {
 // does. The pattern is an [http.ServeMux] pattern below the base URL, such as
 // "GET /channels/{id}". The key, the limit, the quota and faults still apply.
 // A replaced endpoint keeps its Op, but stores nothing: [Server.Sent] misses its sends.
+// Of two calls with one pattern, the later wins.
 func (s *Server) Handle(pattern string, h http.Handler) {
-	s.custom.HandleFunc(strings.Replace(pattern, basePath+"/", "/", 1), func(w http.ResponseWriter, r *http.Request) {
+	pattern = strings.Replace(pattern, basePath+"/", "/", 1)
+	s.lock()
+	defer s.mu.Unlock()
+	s.handlers[wildcardName.ReplaceAllString(pattern, "{")] = route{pattern, func(w http.ResponseWriter, r *http.Request) {
 		op := OtherOp
 		builtin, _ := s.builtin.Handler(r)
 		if g, ok := builtin.(gated); ok {
 			op = g.op
 		}
 		s.gate(op, h).ServeHTTP(w, r)
-	})
+	}}
+	s.custom = http.NewServeMux() // a mux cannot replace a handler
+	for _, r := range s.handlers {
+		s.custom.Handle(r.pattern, r.handler)
+	}
+}
+
+var wildcardName = regexp.MustCompile(`\{\w+`)
+
+type route struct {
+	pattern string
+	handler http.HandlerFunc
 }
 
 // ServeHTTP serves the API under /api/v1, for a listener of your own.
@@ -66,7 +82,9 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	http.StripPrefix(basePath, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		s.lock()
 		mux := s.custom
+		s.mu.Unlock()
 		if _, pattern := mux.Handler(r); pattern == "" {
 			mux = s.builtin
 		}

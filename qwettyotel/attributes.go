@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -14,15 +15,27 @@ import (
 )
 
 const (
-	outcomeKey    = attribute.Key("qwetty.outcome")
-	waitReasonKey = attribute.Key("qwetty.wait.reason")
+	outcomeKey     = attribute.Key("qwetty.outcome")
+	actionKey      = attribute.Key("qwetty.action")
+	lowPriorityKey = attribute.Key("qwetty.low_priority")
+	waitReasonKey  = attribute.Key("qwetty.wait.reason")
 )
+
+// cancelled is the one outcome with an error that the conventions do not count as a failure.
+const cancelled = "cancelled"
+
+var knownMethods = []string{"CONNECT", "DELETE", "GET", "HEAD", "OPTIONS", "PATCH", "POST", "PUT", "QUERY", "TRACE"}
 
 // routeAttributes describes a route such as "GET /chats/{id}", followed by more.
 func routeAttributes(route string, more ...attribute.KeyValue) []attribute.KeyValue {
 	method, template, _ := strings.Cut(route, " ")
+	if !slices.Contains(knownMethods, method) {
+		method = "_OTHER"
+	}
 	return append([]attribute.KeyValue{semconv.HTTPRequestMethodKey.String(method), semconv.URLTemplate(template)}, more...)
 }
+
+func isFailure(err error) bool { return err != nil && outcomeOf(err) != cancelled }
 
 func attemptAttributes(a qwetty.Attempt) []attribute.KeyValue {
 	attrs := routeAttributes(a.Route)
@@ -32,7 +45,7 @@ func attemptAttributes(a qwetty.Attempt) []attribute.KeyValue {
 	switch {
 	case a.StatusCode >= http.StatusMultipleChoices:
 		attrs = append(attrs, semconv.ErrorTypeKey.String(strconv.Itoa(a.StatusCode)))
-	case a.Err != nil:
+	case isFailure(a.Err):
 		attrs = append(attrs, semconv.ErrorTypeKey.String(outcomeOf(a.Err)))
 	}
 	return attrs
@@ -59,7 +72,7 @@ func outcomeOf(err error) string {
 	case errors.Is(err, qwetty.ErrBudgetSpent):
 		return "budget_spent"
 	case errors.Is(err, context.Canceled):
-		return "cancelled"
+		return cancelled
 	case errors.As(err, &limited):
 		return "rate_limited"
 	case errors.Is(err, context.DeadlineExceeded):

@@ -5,7 +5,7 @@
 // Each call gets a span that is named by its route, with a child span for each
 // request and each wait. The metrics are:
 //
-//   - qwetty.client.calls and qwetty.client.call.duration, by route and outcome.
+//   - qwetty.client.calls and qwetty.client.call.duration, by route, outcome, action and priority.
 //   - qwetty.client.requests and qwetty.client.request.duration, by route and status.
 //   - qwetty.client.wait.duration, by route and reason.
 //

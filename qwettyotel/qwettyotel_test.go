@@ -76,7 +76,7 @@ func TestARetriedCall(t *testing.T) {
 		}
 		failed := "error.type=502 " + get + " http.response.status_code=502 " + chat
 		succeeded := get + " http.response.status_code=200 " + chat
-		ok := get + " qwetty.outcome=ok " + chat
+		ok := get + " qwetty.action=done qwetty.low_priority=false qwetty.outcome=ok " + chat
 		wantLines(t, details,
 			"client Error "+failed,
 			"internal Unset qwetty.wait.reason=backoff",
@@ -120,7 +120,7 @@ func TestACacheHitIsACallWithoutARequest(t *testing.T) {
 		wg.Go(func() { mustGetChat(t, c) })
 	}
 	wg.Wait()
-	tel.wantMetric(t, "qwetty.client.calls", map[string]float64{get + " qwetty.outcome=ok " + chat: 20})
+	tel.wantMetric(t, "qwetty.client.calls", map[string]float64{get + " qwetty.action=done qwetty.low_priority=false qwetty.outcome=ok " + chat: 20})
 	tel.wantMetric(t, "qwetty.client.requests", map[string]float64{get + " http.response.status_code=200 " + chat: 1})
 }
 
@@ -169,8 +169,39 @@ func TestOutcomes(t *testing.T) {
 		err := run(srv, srv.Client(tel.option(), qwetty.WithMaxAttempts(1), qwetty.WithRequestBudget(1)))
 		call, _ := tel.lastCall(t)
 		got := describe(call.Attributes)
-		if call.Status.Code != codes.Error || !strings.Contains(got, "qwetty.outcome="+want) || !strings.Contains(got, "error.type="+want) {
-			t.Errorf("after %v: got the status %v and %s, want Error and the outcome %s", err, call.Status.Code, got, want)
+		wantError := want != "cancelled"
+		isError, hasType := call.Status.Code == codes.Error, strings.Contains(got, "error.type="+want)
+		if isError != wantError || hasType != wantError || !strings.Contains(got, "qwetty.outcome="+want) {
+			t.Errorf("after %v: got the status %v and %s, want the outcome %s, as an error: %t", err, call.Status.Code, got, want, wantError)
+		}
+	}
+}
+
+func TestWhatAnAlertCanTellApart(t *testing.T) {
+	for want, run := range map[string]func(context.Context, *qwetty.Client){
+		"Unset http.request.method=GET qwetty.action=retry qwetty.low_priority=false qwetty.outcome=cancelled": func(ctx context.Context, c *qwetty.Client) {
+			_ = getChat(ctx, c)
+		},
+		"Error error.type=unknown http.request.method=POST qwetty.action=review qwetty.low_priority=false": func(ctx context.Context, c *qwetty.Client) {
+			_, _ = c.Messages.Send(ctx, chatID, hello)
+		},
+		"Error error.type=unknown http.request.method=POST qwetty.action=retry qwetty.low_priority=true": func(ctx context.Context, c *qwetty.Client) {
+			_, _ = c.Messages.SendOnce(ctx, "k", chatID, hello, qwetty.WithLowPriority())
+		},
+		"Error error.type=unknown http.request.method=_OTHER": func(ctx context.Context, c *qwetty.Client) {
+			_ = c.Do(ctx, "PURGE", "/chats", nil, nil)
+		},
+	} {
+		tel, srv := newTelemetry(), newServer(t)
+		ctx, cancel := context.WithCancel(t.Context())
+		srv.OnRequest(func(mock.Request) { cancel() })
+		run(ctx, srv.Client(tel.option(), qwetty.WithLedger(qwetty.NewMemoryLedger())))
+		call, children := tel.lastCall(t)
+		if got := fmt.Sprint(call.Status.Code, " ", describe(call.Attributes)); !strings.HasPrefix(got, want) {
+			t.Errorf("got %s, want %s", got, want)
+		}
+		if request := children[0]; request.Status.Code != codes.Unset || request.Name == "PURGE" {
+			t.Errorf("the cancelled request %s has the status %v, want a known name and no status", request.Name, request.Status.Code)
 		}
 	}
 }
@@ -239,7 +270,7 @@ func TestTheGlobalProvidersAreTheDefault(t *testing.T) {
 	if got := len(tel.spans.GetSpans()); got != 2 {
 		t.Errorf("got %d spans, want 2", got)
 	}
-	tel.wantMetric(t, "qwetty.client.calls", map[string]float64{get + " qwetty.outcome=ok " + chat: 1})
+	tel.wantMetric(t, "qwetty.client.calls", map[string]float64{get + " qwetty.action=done qwetty.low_priority=false qwetty.outcome=ok " + chat: 1})
 }
 
 // The events are those of a SendOnce whose POST is doubtful: it reads the chat
@@ -260,7 +291,7 @@ func TestRequestsKeepTheirOwnRouteWithinACall(t *testing.T) {
 
 		wantLines(t, tel.timeline(t), "0s-12s "+send, "0s-0s POST", "0s-5s wait settle", "5s-6s GET", "6s-11s wait settle", "11s-12s GET")
 		const post, messages = "http.request.method=POST", " url.template=/chats/{id}/messages"
-		tel.wantMetric(t, "qwetty.client.calls", map[string]float64{post + " qwetty.outcome=ok" + messages: 1})
+		tel.wantMetric(t, "qwetty.client.calls", map[string]float64{post + " qwetty.action=done qwetty.low_priority=false qwetty.outcome=ok" + messages: 1})
 		tel.wantMetric(t, "qwetty.client.wait.duration", map[string]float64{post + " qwetty.wait.reason=settle" + messages: 10})
 		tel.wantMetric(t, "qwetty.client.requests", map[string]float64{
 			"error.type=504 " + post + " http.response.status_code=504" + messages: 1,

@@ -2,6 +2,7 @@ package qwettyotel
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -48,13 +49,15 @@ func (r *recorder) onCall(ctx context.Context, info qwetty.Call) (context.Contex
 		end := time.Now()
 		r.endWait(ctx, c, end)
 		outcome := outcomeOf(err)
-		span.SetAttributes(outcomeKey.String(outcome))
-		if err != nil {
+		result := routeAttributes(info.Route, outcomeKey.String(outcome),
+			actionKey.String(string(qwetty.Advise(err).Action)), lowPriorityKey.Bool(info.LowPriority))
+		span.SetAttributes(result...)
+		if isFailure(err) {
 			span.SetAttributes(semconv.ErrorTypeKey.String(outcome))
 			span.SetStatus(codes.Error, outcome)
 		}
 		span.End(trace.WithTimestamp(end))
-		attrs := metric.WithAttributes(routeAttributes(info.Route, outcomeKey.String(outcome))...)
+		attrs := metric.WithAttributes(result...)
 		r.calls.Add(ctx, 1, attrs)
 		r.callDuration.Record(ctx, end.Sub(start).Seconds(), attrs)
 	}
@@ -78,12 +81,15 @@ func (r *recorder) onAttempt(ctx context.Context, a qwetty.Attempt) {
 	r.endWait(ctx, c, start)
 
 	method, _, _ := strings.Cut(a.Route, " ")
+	if !slices.Contains(knownMethods, method) {
+		method = "HTTP"
+	}
 	_, span := r.tracer.Start(trace.ContextWithSpan(ctx, c.span), method,
 		trace.WithSpanKind(trace.SpanKindClient), trace.WithTimestamp(start), trace.WithAttributes(attrs...))
 	if a.Number > 1 {
 		span.SetAttributes(semconv.HTTPRequestResendCount(a.Number - 1))
 	}
-	if a.Err != nil {
+	if isFailure(a.Err) {
 		span.SetStatus(codes.Error, "")
 	}
 	span.End(trace.WithTimestamp(end))

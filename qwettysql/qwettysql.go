@@ -7,7 +7,7 @@
 //	c, err := qwetty.NewClient(qwetty.WithLedger(ledger))
 //
 // SQLite needs a file and a busy timeout, or concurrent calls fail. With
-// modernc.org/sqlite, open "file:ledger.db?_pragma=busy_timeout(5000)".
+// modernc.org/sqlite, open "file:ledger.db?_pragma=busy_timeout(5000)&_pragma=journal_mode(wal)".
 package qwettysql
 
 import (

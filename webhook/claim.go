@@ -12,6 +12,8 @@ import (
 // errNotStarted marks a claim that failed, as opposed to a callback that failed.
 var errNotStarted = errors.New("webhook: the callback was not started")
 
+func isStoreDown(err error) bool { return errors.Is(err, errNotStarted) && !errors.Is(err, ErrClaimed) }
+
 // runOnce calls run under a claim on id, unless id was handled before.
 func (h *Handler) runOnce(ctx context.Context, e Event, id string, claimBy time.Time, run func() error) error {
 	finish, err := h.claim(ctx, e, id, claimBy)

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/qwetty-go/qwetty"
-	"github.com/qwetty-go/qwetty/internal/once"
 )
 
 type callbacks struct {
@@ -33,9 +32,6 @@ func bind[E any](callback func(context.Context, E) error, e E) job {
 	return func(ctx context.Context) error { return callback(ctx, e) }
 }
 
-// storeID identifies a message in every delivery of it, and in Replay.
-func storeID(m qwetty.Message) string { return hashID([]byte("message:" + m.ID)) }
-
 // deliver handles a delivery unless the same body was handled before. If an item
 // of a list fails, the others still run. It returns the first failure.
 func (h *Handler) deliver(ctx context.Context, delivery Event) error {
@@ -52,8 +48,8 @@ func (h *Handler) deliver(ctx context.Context, delivery Event) error {
 				return ctx.Err()
 			}
 			err := h.handle(ctx, on, e, delivery.ID, claimBy)
-			if errors.Is(err, errNotStarted) && !errors.Is(err, ErrClaimed) {
-				return err // the store is down
+			if isStoreDown(err) {
+				return err
 			}
 			failure = cmp.Or(failure, err)
 			claimBy = time.Now().Add(claimTimeout)
@@ -69,6 +65,10 @@ func (h *Handler) handle(ctx context.Context, on callbacks, e Event, deliveryID 
 		return nil
 	}
 	run := func() error { return h.runCallback(ctx, e, j) }
+	if media, ok := e.AsMedia(); ok {
+		callback := run
+		run = func() error { return h.runMedia(ctx, e, messageID(media.Message), claimBy, callback) }
+	}
 	if id == deliveryID {
 		return run()
 	}
@@ -78,7 +78,7 @@ func (h *Handler) handle(ctx context.Context, on callbacks, e Event, deliveryID 
 // route returns the job for an event, and the id under which it is remembered.
 func (h *Handler) route(on callbacks, e Event) (j job, id string) {
 	if typed, ok := e.AsMessage(); ok {
-		return bind(on.message, typed), storeID(typed.Message)
+		return bind(on.message, typed), messageStoreID(typed.Message.ID)
 	}
 	if typed, ok := e.AsStatus(); ok {
 		return bind(on.status, typed), e.ID
@@ -105,7 +105,7 @@ func (h *Handler) route(on callbacks, e Event) (j job, id string) {
 func (h *Handler) runCallback(ctx context.Context, e Event, j job) error {
 	err := catchPanic(func() error { return j(ctx) })
 	switch {
-	case errors.Is(err, qwetty.ErrOutcomeUnknown) && !errors.Is(err, once.ErrUnsettled):
+	case qwetty.Advise(err).Action == qwetty.ActionReview:
 		h.logger(e).ErrorContext(ctx, "webhook: the callback's outcome is unknown, so it will not run again", "error", err)
 		return nil
 	case err != nil:

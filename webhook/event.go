@@ -67,10 +67,10 @@ func readEvent(body []byte) (Event, error) {
 		return Event{}, ErrMalformed
 	}
 	e := Event{ID: hashID(body), Raw: bytes.Clone(body)}
-	e.Type, _ = wire.Text(payload.Get("event"))
-	e.OrganizationID, _ = wire.Text(payload.Get("organizationId"))
-	e.Timestamp, _ = wire.Time(payload.Get("timestamp"))
-	if data := payload.Get("data"); data.Exists() {
+	e.Type, _ = wire.Text(wire.Field(payload, "event"))
+	e.OrganizationID, _ = wire.Text(wire.Field(payload, "organizationId"))
+	e.Timestamp, _ = wire.Time(wire.Field(payload, "timestamp"))
+	if data := wire.Field(payload, "data"); data.Exists() {
 		e.Data = json.RawMessage(data.Raw)
 	}
 	return e, nil
@@ -149,15 +149,30 @@ func (e Event) decode(k kind, model any) {
 
 // messageID prefers a messageId field: beside one, id names the status or the attachment.
 func messageID(m qwetty.Message) string {
-	id, _ := wire.Text(gjson.ParseBytes(m.Extra["messageId"]))
-	return cmp.Or(id, m.ID)
+	for name, value := range m.Extra {
+		if id, _ := wire.Text(gjson.ParseBytes(value)); id != "" && strings.EqualFold(name, "messageId") {
+			return id
+		}
+	}
+	return m.ID
 }
 
-// AsMessage returns the event as a new message. It needs an id.
+// isReadable is false if m names its chat in an unknown way: a callback would get no chat to answer in.
+func isReadable(m qwetty.Message) bool {
+	for name := range m.Extra {
+		if m.ChatID == "" && strings.HasPrefix(strings.ToLower(name), "chat") {
+			return false
+		}
+	}
+	return m.ID != ""
+}
+
+// AsMessage returns the event as a new message. It needs an id, and a chatId if any
+// other key begins with "chat".
 func (e Event) AsMessage() (MessageEvent, bool) {
 	typed := MessageEvent{Event: e}
 	e.decode(kindMessage, &typed.Message)
-	return typed, typed.Message.ID != ""
+	return typed, isReadable(typed.Message)
 }
 
 // AsStatus returns the event as a change of status. It needs a status, and an id
@@ -176,10 +191,11 @@ func (e Event) AsContact() (ContactEvent, bool) {
 	return typed, typed.Contact.ID != ""
 }
 
-// AsMedia returns the event as a received attachment. It needs an id or a messageId.
+// AsMedia returns the event as a received attachment. It needs what AsMessage does, but
+// a messageId can stand for the id.
 func (e Event) AsMedia() (MediaEvent, bool) {
 	typed := MediaEvent{Event: e}
 	e.decode(kindMedia, &typed.Message)
 	typed.Message.ID = cmp.Or(typed.Message.ID, messageID(typed.Message))
-	return typed, typed.Message.ID != ""
+	return typed, isReadable(typed.Message)
 }

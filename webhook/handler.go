@@ -2,23 +2,19 @@ package webhook
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"sync"
-	"time"
-
-	"github.com/qwetty-go/qwetty"
 )
 
 // A Handler is the [http.Handler] for Qwetty's deliveries. It is safe for
 // concurrent use, and callbacks may run concurrently. An event whose callback is
 // not set is acknowledged and dropped.
 //
-// It answers 200 once a delivery has been handled, now or earlier; 400, 401, 405
-// or 413 to one that it refuses; 500 if a callback failed or could not be given
+// It answers 200 once a delivery has been handled, now or earlier; 400, 401, 405,
+// 413 or 415 to one that it refuses; 500 if a callback failed or could not be given
 // its event; and 503 while the same event is being handled, or the [Store] is down.
 //
 // If an event's data is a list, each item is handled and remembered on its own,
@@ -112,33 +108,9 @@ func refusalStatus(err error) int {
 		return http.StatusUnauthorized
 	case errors.Is(err, ErrTooLarge):
 		return http.StatusRequestEntityTooLarge
+	case errors.Is(err, errEncoding):
+		return http.StatusUnsupportedMediaType
 	default:
 		return http.StatusBadRequest
 	}
-}
-
-// Replay runs the OnMessage callback for a message that you read from the API,
-// unless it was handled in the last 72 hours. A later delivery of it then does not
-// run. Use it with [qwetty.MessageService.Changes] to catch up after downtime.
-//
-// It returns nil where a delivery would get a 200. It fails if the callback or the
-// [Store] does, if m has no ID, and with [ErrClaimed] while m is being handled. The
-// callback gets ctx with no further timeout. Its event has no OrganizationID and
-// no Raw, and its Timestamp is m.CreatedAt.
-func (h *Handler) Replay(ctx context.Context, m qwetty.Message) error {
-	onMessage := h.callbacks().message
-	if onMessage == nil {
-		return errors.New("webhook: Replay needs a callback: call OnMessage first")
-	}
-	if m.ID == "" {
-		return errors.New("webhook: Replay needs a message with an ID")
-	}
-	data, err := json.Marshal(m)
-	if err != nil {
-		return fmt.Errorf("webhook: encoding the message: %w", err)
-	}
-	e := Event{ID: storeID(m), Type: string(kindMessage), Timestamp: m.CreatedAt, Data: data}
-	return h.runOnce(ctx, e, e.ID, time.Now().Add(claimTimeout), func() error {
-		return h.runCallback(ctx, e, bind(onMessage, MessageEvent{Event: e, Message: m}))
-	})
 }

@@ -146,3 +146,43 @@ func TestACallbackThatWaitsDoesNotHoldTheMocksClock(t *testing.T) {
 		}
 	})
 }
+
+func TestAMessageThatNamesItsChatInAnotherWayIsUnreadable(t *testing.T) {
+	for _, chat := range []string{`"chat_id":"c1"`, `"chat":{"id":"c1"}`, `"ChatUUID":"c1"`, `"chatId":{"id":"c1"}`} {
+		body := `{"event":"message","data":{"id":"m1",` + chat + `}}`
+		h := newHandler(t)
+		messages := recordMessages(h)
+		wantStatus(t, h, body, 500)
+		wantRuns(t, *messages)
+		got := record(h)
+		wantStatus(t, h, body, 200)
+		wantRuns(t, *got, "other "+body)
+	}
+}
+
+func TestKeysMatchWithoutCase(t *testing.T) {
+	h := newHandler(t)
+	got := record(h)
+	wantStatus(t, h, `{"Event":"message","Data":{"Id":"m1","ChatID":"c1","Text":"Hi","SenderId":"u1","receivedAt":1800000000}}`, 200)
+	wantStatus(t, h, `{"EVENT":"contact","data":{"ID":"k1","Name":"Ani"},"OrganizationID":"o1"}`, 200)
+	wantRuns(t, *got, "message Hi outbound", "contact Ani o1")
+}
+
+func TestAPackedBodyIsRefusedWithItsEncoding(t *testing.T) {
+	h, header := newHandler(t), signed(secret, message)
+	header.Set("Content-Encoding", "gzip")
+	if got := post(h, header, "\x1f\x8b\x08"); got.Code != 415 || !strings.Contains(got.Body.String(), "gzip") {
+		t.Errorf("got %d %q, want a 415 that names gzip", got.Code, got.Body)
+	}
+	if got := post(h, header, message); got.Code != 200 {
+		t.Errorf("unpacked on the way: got %d, want 200", got.Code)
+	}
+}
+
+func TestOnlyAnErrorThatNeedsReviewCountsAsHandled(t *testing.T) {
+	for err, want := range map[error]int{&qwetty.UnknownOutcomeError{}: 200, qwetty.ErrKeyUsed: 500, qwetty.ErrValidation: 500} {
+		h := newHandler(t)
+		h.OnMessage(func(context.Context, webhook.MessageEvent) error { return err })
+		wantStatus(t, h, message, want)
+	}
+}

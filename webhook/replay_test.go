@@ -103,3 +103,50 @@ func TestReplayGivesTheCallbackTheMessageAndTheCallersTime(t *testing.T) {
 		}
 	})
 }
+
+func TestAnAttachmentRunsOnceThroughReplay(t *testing.T) {
+	image := qwetty.Message{ID: "m1", Type: qwetty.MessageImage, ReceivedAt: time.Now()}
+	replay := func(m qwetty.Message) func(*webhook.Handler) {
+		return func(h *webhook.Handler) {
+			if err := h.Replay(t.Context(), m); err != nil {
+				t.Error(err)
+			}
+		}
+	}
+	deliver := func(body string) func(*webhook.Handler) {
+		return func(h *webhook.Handler) { wantStatus(t, h, body, 200) }
+	}
+	first, second := deliver(`{"event":"media","data":{"id":"a1","messageId":"m1"}}`), deliver(`{"event":"media","data":{"id":"a2","MessageID":"m1"}}`)
+	ours := image
+	ours.SenderID = "u1"
+	for name, c := range map[string]struct {
+		steps     []func(*webhook.Handler)
+		noOnMedia bool
+		want      []string
+	}{
+		"after its media event":       {steps: steps(first, replay(image)), want: []string{"media a1"}},
+		"after its message event":     {steps: steps(deliver(message), replay(image)), want: []string{"m1"}},
+		"before its media events":     {steps: steps(replay(image), replay(image), first, second), want: []string{"media m1"}},
+		"between two media events":    {steps: steps(first, replay(image), second), want: []string{"media a1", "media a2"}},
+		"without OnMedia":             {steps: steps(first, replay(image), replay(image)), noOnMedia: true, want: []string{"m1"}},
+		"sent by the organization":    {steps: steps(replay(ours)), want: []string{"m1"}},
+		"with both of its own events": {steps: steps(deliver(message), first), want: []string{"m1", "media a1"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			h := newHandler(t)
+			got := recordMessages(h)
+			if !c.noOnMedia {
+				h.OnMedia(func(_ context.Context, e webhook.MediaEvent) error {
+					*got = append(*got, "media "+e.Message.ID)
+					return nil
+				})
+			}
+			for _, step := range c.steps {
+				step(h)
+			}
+			wantRuns(t, *got, c.want...)
+		})
+	}
+}
+
+func steps(fs ...func(*webhook.Handler)) []func(*webhook.Handler) { return fs }

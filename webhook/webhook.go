@@ -13,16 +13,17 @@
 // A callback's context ends after 4 seconds, inside the 5 that Qwetty waits. A
 // send can take longer, so a callback should queue a job. An error or a panic
 // gives a 500, and the callback runs again if Qwetty retries. The exception is an
-// error that matches [qwetty.ErrOutcomeUnknown]: a second run could message the
-// customer twice, so the event counts as handled. If it comes from a SendOnce
-// that can still settle the outcome, a second run is safe, and it gives a 500.
+// error for which [qwetty.Advise] gives ActionReview: a second run could message the
+// customer twice, so the event counts as handled.
 //
 // The signature's header and the payload's keys are not documented, and this
 // package has not met the live service. See docs/assumptions.md.
 package webhook
 
 import (
+	"encoding/json"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"time"
@@ -51,6 +52,8 @@ var (
 	ErrExpired   = errors.New("webhook: the delivery is older than 72 hours")
 )
 
+var errEncoding = fmt.Errorf("%w: its Content-Encoding is not supported", ErrMalformed)
+
 // Parse checks a delivery's signature against the raw body, and decodes it. It
 // does not drop duplicates: use the message's id, or else [Event.ID], for that. Of
 // the options, only those about signatures apply.
@@ -65,6 +68,10 @@ func Parse(secret string, header http.Header, body []byte, opts ...Option) (Even
 func (c *config) parse(header http.Header, body []byte) (Event, error) {
 	if len(body) > maxBodySize {
 		return Event{}, ErrTooLarge
+	}
+	// A middleware may have unpacked the body, and left the header.
+	if encoding := header.Get("Content-Encoding"); encoding != "" && !json.Valid(body) {
+		return Event{}, fmt.Errorf("%w: %.40q", errEncoding, encoding)
 	}
 	if !c.signed(header, body) {
 		return Event{}, ErrSignature

@@ -75,7 +75,7 @@ func (c *campaign) sendAll(ctx context.Context, out io.Writer, recipients []reci
 		result, err := "pending", error(nil)
 		if stopped == nil {
 			err = c.send(calls, r)
-			result = resultOf(err)
+			result = results[qwetty.Advise(err).Action]
 		}
 		if stopsCampaign(err) {
 			stopped = fmt.Errorf("stopped: %w\nRun the same command to resume", err)
@@ -94,23 +94,14 @@ func (c *campaign) sendAll(ctx context.Context, out io.Writer, recipients []reci
 	return nil
 }
 
-func resultOf(err error) string {
-	switch {
-	case err == nil, errors.Is(err, qwetty.ErrKeyUsed): // with other values, as before the file was edited
-		return "sent"
-	case qwetty.IsRetryable(err), stopsCampaign(err):
-		return "pending"
-	case errors.Is(err, qwetty.ErrOutcomeUnknown):
-		return "unknown" // never sent again; a person should look at the chat
-	default:
-		return "failed"
-	}
+var results = map[qwetty.Action]string{
+	qwetty.ActionDone: "sent", qwetty.ActionRetry: "pending", qwetty.ActionBlocked: "pending",
+	qwetty.ActionReview: "unknown", qwetty.ActionFail: "failed",
 }
 
 // stopsCampaign reports whether every later recipient would meet the same error.
 func stopsCampaign(err error) bool {
-	var quota *qwetty.QuotaExceededError
-	return errors.As(err, &quota) || errors.Is(err, qwetty.ErrUnauthorized) || errors.Is(err, qwetty.ErrShutdown)
+	return qwetty.Advise(err).Action == qwetty.ActionBlocked || errors.Is(err, qwetty.ErrShutdown)
 }
 
 func (c *campaign) send(ctx context.Context, r recipient) error {

@@ -1,5 +1,5 @@
 // Campaign sends a template to each recipient of a CSV file. Stop it at any time:
-// the same command resumes it, and for 30 days nobody gets the message twice.
+// the same command resumes it, and for 100 days nobody gets the message twice.
 //
 //	go run ./examples/campaign
 //	go run ./examples/campaign -db campaign.db -name spring -template welcome -send recipients.csv
@@ -93,7 +93,7 @@ func run(ctx context.Context, out io.Writer, cfg config, opts ...qwetty.Option) 
 	if err != nil {
 		return err
 	}
-	db, err := sql.Open("sqlite", "file:"+url.PathEscape(cfg.db)+"?_pragma=busy_timeout(5000)")
+	db, err := sql.Open("sqlite", "file:"+url.PathEscape(cfg.db)+"?_pragma=busy_timeout(5000)&_pragma=journal_mode(wal)")
 	if err != nil {
 		return err
 	}

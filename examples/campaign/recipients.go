@@ -21,6 +21,8 @@ type recipient struct {
 	variables map[string]string
 }
 
+const maxTitleLines = 20
+
 var (
 	placeholder = regexp.MustCompile(`{{\s*(.+?)\s*}}`)
 	lineEnds    = strings.NewReplacer("\r\n", "\n", "\r", "\n")
@@ -38,6 +40,11 @@ func parseRecipients(file []byte, template string) ([]recipient, error) {
 	rows, header, err := findHeader(lineEnds.Replace(string(text)))
 	if err != nil {
 		return nil, err
+	}
+	for i, name := range header {
+		if name != "" && slices.Contains(header[:i], name) {
+			return nil, fmt.Errorf("two columns are named %q", name)
+		}
 	}
 	columns := map[string]int{}
 	for _, match := range placeholder.FindAllStringSubmatch(template, -1) {
@@ -73,23 +80,28 @@ func parseRecipients(file []byte, template string) ([]recipient, error) {
 	}
 }
 
-// findHeader tries the separators that spreadsheets use. The names are in lower case.
+// findHeader passes over a title or a "sep=;" line, and tries the separators that
+// spreadsheets use. The names are in lower case.
 func findHeader(text string) (*csv.Reader, []string, error) {
-	for _, separator := range ",;\t" {
-		rows := csv.NewReader(strings.NewReader(text))
-		rows.Comma, rows.FieldsPerRecord, rows.TrimLeadingSpace = separator, -1, separator != '\t'
-		header, _ := readRow(rows) // a wrong separator can fail on quotes
-		for i, name := range header {
-			header[i] = strings.ToLower(name)
-			if name != "" && slices.Contains(header[:i], header[i]) {
-				return nil, nil, fmt.Errorf("two columns are named %q", name)
+	start := 0
+	for skipped, line := range slices.Collect(strings.Lines(text)) {
+		for _, separator := range ",;\t" {
+			// Blank lines stand for the skipped ones, so that errors have the right line.
+			rows := csv.NewReader(io.MultiReader(strings.NewReader(strings.Repeat("\n", skipped)), strings.NewReader(text[start:])))
+			rows.Comma, rows.FieldsPerRecord, rows.TrimLeadingSpace = separator, -1, separator != '\t'
+			header, _ := readRow(rows) // a wrong separator can fail on quotes
+			for i, name := range header {
+				header[i] = strings.ToLower(name)
+			}
+			if slices.Contains(header, "phone") {
+				return rows, header, nil
 			}
 		}
-		if slices.Contains(header, "phone") {
-			return rows, header, nil
+		if start += len(line); skipped == maxTitleLines {
+			break
 		}
 	}
-	return nil, nil, errors.New(`the first line must be a header with a column named "phone", separated by commas, semicolons or tabs`)
+	return nil, nil, errors.New(`it must begin with a header that has a column named "phone", separated by commas, semicolons or tabs`)
 }
 
 // readRow skips empty rows. It makes each value one line with single spaces, as WhatsApp requires.

@@ -23,6 +23,8 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"semicolons":    "\"phone\";\"name\"\n+62 812;José, Jr.\n",
 		"empty rows":    "\n,\nphone,name\n\n+62 812,\"José, Jr.\"\n , \n",
 		"spaces":        " Phone , NAME\n+62\u00a0812 , \"José,\n  Jr. \"\n",
+		"a title":       "Spring \"list\",,\n\nphone,name\n+62 812,\"José, Jr.\"\n",
+		"sep=;":         "sep=;\r\nphone;name\r\n+62 812;José, Jr.\r\n",
 		"other columns": "notes,name,phone,,\nVIP,\"José, Jr.\",+62 812,,\n",
 	} {
 		got, err := parseRecipients([]byte(file), welcome)
@@ -43,9 +45,9 @@ func TestANumberSavedAsAnAmountGainsNoDigit(t *testing.T) {
 func TestABrokenFileIsRefusedWithTheCause(t *testing.T) {
 	for file, want := range map[string]string{
 		"":                                 `column named "phone"`,
-		"Spring list\nphone,name\n1,Ana\n": "first line must be a header",
+		"Spring list\nphone,name\n1,\n":    `line 3 has no value`,
 		"phone\n1\n":                       `column named "name"`,
-		"phone,name,Phone\n1,Ana,2\n":      `two columns are named "Phone"`,
+		"phone,name,Phone\n1,Ana,2\n":      `two columns are named "phone"`,
 		"phone,name\n1,Jos\xe9\n":          "CSV UTF-8",
 		"phone,name\n1,Ana\n2,Budi, Jr.\n": "columns is 3 on line 3",
 		"phone,name\n1,Ana\n\n2,\n":        `line 4 has no value for "name"`,

@@ -71,7 +71,7 @@ func run(ctx context.Context, out io.Writer) error {
 	if !errors.As(err, &quota) {
 		return errors.Join(errors.New("expected the quota error"), err)
 	}
-	fmt.Fprintf(out, "  %v\n  retryable: %t\n", err, qwetty.IsRetryable(err))
+	fmt.Fprintf(out, "  %v\n  the advice: %s\n", err, qwetty.Advise(err).Action)
 	return nil
 }
 

@@ -65,7 +65,7 @@ func run() error {
 		path, secret, opts = filepath.Join(dir, "shop.db"), "demo", demo.Options()
 	}
 
-	db, err := sql.Open("sqlite", "file:"+url.PathEscape(path)+"?_pragma=busy_timeout(5000)")
+	db, err := sql.Open("sqlite", "file:"+url.PathEscape(path)+"?_pragma=busy_timeout(5000)&_pragma=journal_mode(wal)")
 	if err != nil {
 		return err
 	}

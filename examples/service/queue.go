@@ -84,15 +84,14 @@ func (q *queue) runNext(ctx context.Context) error {
 	}
 
 	failure := q.do(ctx, j)
-	var quota *qwetty.QuotaExceededError
-	switch {
-	case failure == nil:
+	switch qwetty.Advise(failure).Action {
+	case qwetty.ActionDone:
 		q.log.Info("sent", "job", j.Key)
 		_, err = q.db.ExecContext(ctx, `DELETE FROM jobs WHERE id = ?`, id)
-	case qwetty.IsRetryable(failure):
+	case qwetty.ActionRetry:
 		q.log.Warn("will try again", "job", j.Key, "error", failure)
 		_, err = q.db.ExecContext(ctx, `UPDATE jobs SET due = ? WHERE id = ?`, time.Now().Add(time.Minute).Unix(), id)
-	case errors.As(failure, &quota), errors.Is(failure, qwetty.ErrUnauthorized):
+	case qwetty.ActionBlocked:
 		q.log.Error("will try again in an hour", "job", j.Key, "error", failure)
 	default:
 		q.log.Error("gave up: a person should look at this chat", "job", j.Key, "chat", j.ChatID, "error", failure)

@@ -108,9 +108,6 @@ func (s *shop) send(ctx context.Context, j job) error {
 		return err
 	}
 	_, err = s.client.Messages.SendOnce(ctx, j.Key, j.ChatID, params)
-	if errors.Is(err, qwetty.ErrKeyUsed) {
-		return nil // an earlier try sent it as a text, and this one chose the template, or the reverse
-	}
 	return err
 }
 

@@ -1,99 +1,73 @@
 package once
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
-	"time"
+
+	"github.com/qwetty-go/qwetty/internal/ledger"
 )
 
-// A Ledger is qwetty.Ledger.
-type Ledger interface {
-	Get(ctx context.Context, key string) ([]byte, error)
-	Swap(ctx context.Context, key string, old, next []byte, keep time.Duration) (bool, error)
+// A book is one call's view of the records of a chat and a key.
+type book struct {
+	ledger               ledger.Ledger
+	chatID, chatKey, key string
+
+	chat       Chat   // as last read or written
+	stored     []byte // what chat was parsed from
+	keyOutcome Outcome
 }
 
-// After maxConflicts lost swaps in a row, the ledger is taken to be broken.
-const maxConflicts = 100
-
-var (
-	// ErrLedger marks every error of the ledger.
-	ErrLedger = errors.New("the ledger failed")
-	// ErrTaken means that the chat has an open attempt, or that the key has been used.
-	ErrTaken = errors.New("another call came first")
-
-	errConflicts = fmt.Errorf("%w: it refuses every Swap", ErrLedger)
-)
-
-// A Book is one call's view of the ledger.
-type Book struct {
-	// Chat is the chat's record as last read or written.
-	Chat Chat
-
-	ledger       Ledger
-	chatKey, key string
-	stored       []byte // what Chat was parsed from
-	keyOutcome   Outcome
+func newBook(l ledger.Ledger, chatID, key string) *book {
+	return &book{ledger: l, chatID: chatID, chatKey: "chat:" + Hash(chatID), key: Hash(chatID, key), keyOutcome: Outcome{State: NotSent}}
 }
 
-// NewBook returns a book that has read nothing.
-func NewBook(l Ledger, chatID, key string) *Book {
-	return &Book{ledger: l, chatKey: "chat:" + Hash(chatID), key: Hash(chatID, key), keyOutcome: Outcome{State: NotSent}}
-}
-
-// Load reads the chat's record and then the key's. In that order an outcome is
+// load reads the chat's record and then the key's. In that order an outcome is
 // always in one of them: it is copied to the key's before the chat's is overwritten.
-func (b *Book) Load(ctx context.Context) error {
+func (b *book) load(ctx context.Context) error {
 	stored, err := b.ledger.Get(ctx, b.chatKey)
 	if err != nil {
-		return failed(err)
+		return ledger.Failed(err)
 	}
 	keyData, err := b.ledger.Get(ctx, "key:"+b.key)
 	if err != nil {
-		return failed(err)
+		return ledger.Failed(err)
 	}
 	chat, chatErr := parseChat(stored)
 	outcome, keyErr := parseOutcome(keyData)
-	if chatErr != nil || keyErr != nil {
-		return failed(errUnreadable)
+	if err := cmp.Or(chatErr, keyErr); err != nil {
+		return err
 	}
-	b.Chat, b.stored, b.keyOutcome = chat, stored, outcome
+	b.chat, b.stored, b.keyOutcome = chat, stored, outcome
 	return nil
 }
 
-// Outcome returns what the key has done. It is NotSent if the key is free.
-func (b *Book) Outcome() Outcome {
-	if b.keyOutcome.State == NotSent && b.Chat.Attempt.Key == b.key {
-		return b.Chat.Attempt.Outcome
+// outcome returns what the key has done. It is NotSent if the key is free.
+func (b *book) outcome() Outcome {
+	if b.keyOutcome.State == NotSent && b.chat.Attempt.Key == b.key {
+		return b.chat.Attempt.Outcome
 	}
 	return b.keyOutcome
 }
 
-// Begin records an attempt under the key, or fails with ErrTaken. If it fails
-// with ErrLedger, the attempt may have been recorded all the same.
-func (b *Book) Begin(ctx context.Context, a Attempt) error {
+// begin records an attempt under the key, or fails with errTaken. If the ledger
+// fails, the attempt may have been recorded all the same.
+func (b *book) begin(ctx context.Context, a Attempt) error {
 	a.Key, a.State = b.key, Open
-	for range maxConflicts {
-		if b.Chat.Attempt.State == Open || b.Outcome().State != NotSent {
-			return ErrTaken
+	return ledger.Retry(func() (bool, error) {
+		if b.chat.Attempt.State == Open || b.outcome().State != NotSent {
+			return false, errTaken
 		}
-		if err := b.saveUnderKey(ctx, b.Chat.Attempt); err != nil {
-			return err
+		if err := b.fileUnderKey(ctx, b.chat.Attempt); err != nil {
+			return false, err
 		}
-		next := b.Chat
+		next := b.chat
 		next.Attempt = a
-		if swapped, err := b.swap(ctx, next); err != nil || swapped {
-			return err
-		}
-		if err := b.Load(ctx); err != nil {
-			return err
-		}
-	}
-	return errConflicts
+		return b.swapOrLoad(ctx, next)
+	})
 }
 
-func (b *Book) saveUnderKey(ctx context.Context, a Attempt) error {
+func (b *book) fileUnderKey(ctx context.Context, a Attempt) error {
 	if a.State == NotSent {
 		return nil
 	}
@@ -101,43 +75,36 @@ func (b *Book) saveUnderKey(ctx context.Context, a Attempt) error {
 	if err == nil {
 		_, err = b.ledger.Swap(ctx, "key:"+a.Key, nil, data, Keep) // it loses only to the same record
 	}
-	return failed(err)
+	return ledger.Failed(err)
 }
 
-// Update changes the record while this attempt is open in it. It reports whether
-// it did. The change may run more than once, and returns false to leave the record alone.
-func (b *Book) Update(ctx context.Context, attemptID string, change func(*Chat) bool) (bool, error) {
-	for range maxConflicts {
-		next := b.Chat
-		if next.Attempt.ID != attemptID || next.Attempt.State != Open || !change(&next) {
-			return false, nil
+// update changes the record while this attempt is open in it, and reports whether it
+// did. The change may run more than once, and returns false to leave the record alone.
+func (b *book) update(ctx context.Context, attemptID string, change func(*Chat) bool) (changed bool, err error) {
+	err = ledger.Retry(func() (bool, error) {
+		next := b.chat
+		isOpen := next.Attempt.ID == attemptID && next.Attempt.State == Open
+		if !isOpen || !change(&next) {
+			return true, nil
 		}
-		if swapped, err := b.swap(ctx, next); err != nil || swapped {
-			return swapped, err
-		}
-		if err := b.Load(ctx); err != nil {
-			return false, err
-		}
-	}
-	return false, errConflicts
+		changed, err = b.swapOrLoad(ctx, next)
+		return changed, err
+	})
+	return changed, err
 }
 
-func (b *Book) swap(ctx context.Context, next Chat) (bool, error) {
+// swapOrLoad stores next or, if the record has changed meanwhile, reads it again.
+func (b *book) swapOrLoad(ctx context.Context, next Chat) (swapped bool, err error) {
 	data, err := json.Marshal(next)
-	if err != nil {
-		return false, failed(err)
-	}
-	swapped, err := b.ledger.Swap(ctx, b.chatKey, b.stored, data, Keep)
-	if err != nil || !swapped {
-		return false, failed(err)
-	}
-	b.Chat, b.stored = next, data
-	return true, nil
-}
-
-func failed(err error) error {
 	if err == nil {
-		return nil
+		swapped, err = b.ledger.Swap(ctx, b.chatKey, b.stored, data, Keep)
 	}
-	return fmt.Errorf("%w: %w", ErrLedger, err)
+	switch {
+	case err != nil:
+		return false, ledger.Failed(err)
+	case !swapped:
+		return false, b.load(ctx)
+	}
+	b.chat, b.stored = next, data
+	return true, nil
 }

@@ -1,21 +1,46 @@
-// Package once holds the records and the decisions of SendOnce.
+// Package once gets a message to its customer once, although a POST can end in doubt.
 //
-// A chat has one record in the ledger: its latest attempt, and the ids of its last
-// few messages. Every decision is one Swap of that record. Whoever finds the
-// attempt open settles it first, whatever their own key, and the next sender files
-// it under its key before replacing it. With a record for each key instead, an
-// abandoned key could take a later key's message for its own.
+// It has two rules. Send again only if nothing in the chat can be ours. Report "sent"
+// only if a message can be nothing but ours. What is left is unknown for good.
 //
-//   - record.go: the stored format.
-//   - book.go: reading and swapping the records.
-//   - verdict.go: when to look at the chat, and what it shows. Pure functions.
-//   - content.go: recognizing a message from hashes.
-//   - queue.go: one process's calls to a chat, in order.
-//   - memory.go: the ledger in memory.
+// A chat has one record in the ledger: its latest attempt, and the ids of its newest
+// messages. Every decision is one Swap of that record. An attempt is recorded as open
+// before it leaves. Whoever finds it open settles it first, whatever their own key,
+// and the next sender files it under its key before replacing it. With a record for
+// each key instead, an abandoned key could take a later key's message for its own.
+//
+//   - job.go: the state machine, and recording a POST.
+//   - settle.go: when to look at the chat, and storing the verdict.
+//   - verdict.go, window.go and content.go: what a look shows. Pure functions.
+//   - record.go and book.go: the stored format, and reading and swapping it.
 package once
 
-import "errors"
+import (
+	"errors"
+	"strconv"
+)
 
-// ErrUnsettled marks an unknown outcome that a later SendOnce with the same key
-// can still settle. An unknown outcome without it is unknown for good.
-var ErrUnsettled = errors.New("call SendOnce again with the same key to settle it")
+var (
+	// ErrUnsettled marks an unknown outcome that a later call with the same key can
+	// still settle. An unknown outcome without it is unknown for good.
+	ErrUnsettled = errors.New("call again with the same key to settle it")
+	// ErrNotSent ends a job that has used all its attempts.
+	ErrNotSent = Temporary(errors.New("the chat shows that the message was not sent"))
+
+	errTaken = errors.New("another call came first")
+)
+
+// A Refusal is the status with which Qwetty itself refuses to show a chat.
+type Refusal int
+
+func (r Refusal) Error() string { return "refused with " + strconv.Itoa(int(r)) }
+
+type temporary struct{ error }
+
+func (t temporary) Unwrap() error { return t.error }
+
+// Temporary marks an error after which a later call can finish the job.
+func Temporary(err error) error { return temporary{err} }
+
+// IsTemporary reports whether err has the mark of Temporary.
+func IsTemporary(err error) bool { return errors.As(err, new(temporary)) }

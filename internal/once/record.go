@@ -5,19 +5,21 @@ import (
 	"encoding/base64"
 	"encoding/binary"
 	"encoding/json"
-	"errors"
 	"slices"
 	"time"
+
+	"github.com/qwetty-go/qwetty/internal/ledger"
 )
 
 const (
 	// format is that of the records' JSON, of their keys and of the hashes in both.
-	// Users' ledgers hold them for 30 days: a change must still read this one.
+	// Fields may be added. Version 0.2 ignores them, and drops them when it writes.
 	format = 1
-	// Keep is how long a key is remembered.
-	Keep = 30 * 24 * time.Hour
-	// maxKnown ids are enough, because anything older than one of them is left out too.
-	maxKnown = 8
+	// Keep is how long a key is remembered: a job can be stopped by the monthly quota
+	// more than once.
+	Keep = 100 * 24 * time.Hour
+	// A chat's record has up to maxKnown ids. Version 0.2 cuts them to minKnownWhenFull.
+	maxKnown, minKnownWhenFull = 64, 8
 )
 
 // A State is how far an attempt has come.
@@ -35,11 +37,16 @@ const (
 type Outcome struct {
 	State State `json:"state"`
 	// Message is the hash of what was sent.
-	Message   string `json:"message"`
+	Message string `json:"message"`
+	// MessageID is the message that was sent or, if that is Unknown, one that may be it.
 	MessageID string `json:"messageId,omitempty"`
-	// Refusal is the status with which reading the chat was refused, if that is why it is Unknown.
-	Refusal int `json:"refusal,omitempty"`
+	// These are set if it is Unknown. Refusal says that the chat could not be read.
+	AttemptedAt time.Time `json:"attemptedAt,omitzero"`
+	Refusal     Refusal   `json:"refusal,omitempty"`
 }
+
+// IsFinal reports whether the key has done all that it ever will.
+func (o Outcome) IsFinal() bool { return o.State == Sent || o.State == Unknown }
 
 // An Attempt is one POST. Its times are those of the process that made it.
 type Attempt struct {
@@ -63,11 +70,15 @@ type Attempt struct {
 type Chat struct {
 	Format  int     `json:"format"`
 	Attempt Attempt `json:"attempt"`
-	// Known are messages that existed before the attempt, or that it sent.
+	// Known are messages that existed before the attempt, or that it sent, oldest first.
 	Known []string `json:"known,omitempty"`
 	// UnreadUntil is the end of the settle time of an earlier attempt for which the
 	// chat could not be read. Its message is not known, and may land until then.
 	UnreadUntil time.Time `json:"unreadUntil,omitzero"`
+	// RowSkew is how far the dates of messages were ahead of the Date header.
+	RowSkew time.Duration `json:"rowSkew,omitempty"`
+	// LookLimit is the page size of the latest look.
+	LookLimit int `json:"lookLimit,omitempty"`
 }
 
 type keyRecord struct {
@@ -75,14 +86,11 @@ type keyRecord struct {
 	Outcome
 }
 
-// Remember adds a message to the known ones.
-func (c *Chat) Remember(id string) {
-	if id != "" && !slices.Contains(c.Known, id) {
-		c.Known = append(slices.Clone(c.Known[max(len(c.Known)+1-maxKnown, 0):]), id)
-	}
+// remember makes a message the newest known one.
+func (c *Chat) remember(id string) {
+	known := slices.DeleteFunc(slices.Clone(c.Known), func(other string) bool { return other == id })
+	c.Known = append(known[max(len(known)+1-maxKnown, 0):], id)
 }
-
-var errUnreadable = errors.New("a record is damaged, or needs a newer version of this SDK")
 
 func parseChat(data []byte) (Chat, error) {
 	if data == nil {
@@ -90,7 +98,7 @@ func parseChat(data []byte) (Chat, error) {
 	}
 	var c Chat
 	if json.Unmarshal(data, &c) != nil || c.Format != format || !slices.Contains([]State{Open, Sent, NotSent, Unknown}, c.Attempt.State) {
-		return c, errUnreadable
+		return c, ledger.ErrDamaged
 	}
 	return c, nil
 }
@@ -100,14 +108,14 @@ func parseOutcome(data []byte) (Outcome, error) {
 		return Outcome{State: NotSent}, nil
 	}
 	var r keyRecord
-	if json.Unmarshal(data, &r) != nil || r.Format != format || r.State != Sent && r.State != Unknown {
-		return Outcome{}, errUnreadable
+	if json.Unmarshal(data, &r) != nil || r.Format != format || !r.IsFinal() {
+		return Outcome{}, ledger.ErrDamaged
 	}
 	return r.Outcome, nil
 }
 
-// Hash returns 128 bits that stand for these texts. The chat's id is the salt. It is
-// not stored, so a short text cannot be found by brute force.
+// Hash returns 128 bits that stand for these texts. The chat's id is the salt. A pin
+// holds that id, so whoever reads the ledger can test a guess at a text.
 func Hash(chatID string, texts ...string) string {
 	data := make([]byte, 0, 128)
 	for _, text := range append([]string{chatID}, texts...) {

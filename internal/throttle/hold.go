@@ -40,7 +40,7 @@ func (h *hold) startPause(now time.Time) {
 	h.until = now.Add(h.pause)
 }
 
-// holds has one hold for all writes, and one for low-priority writes only. A
+// holds has one hold for all writes of a kind, and one for the low-priority ones. A
 // campaign that fails for a reason of its own must not stop other sends.
 type holds struct{ all, low hold }
 

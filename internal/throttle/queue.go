@@ -11,22 +11,16 @@ import (
 // readings of the same pause differ by the time it took to ask.
 const pauseSlack = 50 * time.Millisecond
 
-// Each lane has two lines, so that reads can pass writes that are held.
-const (
-	reads = iota
-	writes
-)
-
 // A queue orders one client's callers. Only its head asks the limits for a slot,
 // and the others sleep, so the work for each does not grow with their number.
 type queue struct {
 	limits *limits
 
 	mu       sync.Mutex
-	lines    [laneCount][2]line
+	lines    [laneCount][kindCount]line
 	arrivals uint64
 	passed   passedOver
-	holds    holds
+	outage   outage
 	// needForecast has the turns that sleep without knowing for how long.
 	needForecast map[*Turn]struct{}
 	pausedUntil  time.Time // the end of the last pause that all were told of
@@ -35,9 +29,10 @@ type queue struct {
 // queueEntry is the part of a Turn that the queue's lock guards.
 type queueEntry struct {
 	arrival uint64 // kept by a retry
-	index   int    // in its line
+	kind    kind
+	index   int // in its line
 	// goneBefore is what each line's gone must reach before this turn is first in its lane.
-	goneBefore [2]int
+	goneBefore [kindCount]int
 	evicted    error
 	heldSince  time.Time // zero unless it was held when it last looked
 	// These hold the limits' last refusal.
@@ -46,17 +41,14 @@ type queueEntry struct {
 
 func newQueue(l *limits) *queue { return &queue{limits: l, needForecast: map[*Turn]struct{}{}} }
 
-func (q *queue) lineOf(t *Turn) *line {
-	if t.Write {
-		return &q.lines[t.Lane][writes]
-	}
-	return &q.lines[t.Lane][reads]
-}
+func (q *queue) lineOf(t *Turn) *line { return &q.lines[t.Lane][t.kind] }
+
+func (q *queue) holdsOf(t *Turn) *holds { return &q.outage.holds[t.kind] }
 
 func (q *queue) join(t *Turn) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	t.queueEntry = queueEntry{arrival: t.arrival}
+	t.queueEntry = queueEntry{arrival: t.arrival, kind: q.outage.kindOf(t.Caller, t.isHurried)}
 	if t.arrival == 0 {
 		q.arrivals++
 		t.arrival = q.arrivals
@@ -84,11 +76,15 @@ func (q *queue) head(now time.Time) *Turn {
 	var fronts [laneCount]*Turn
 	var waiting [laneCount]bool
 	for lane := range laneCount {
-		front, write := q.lines[lane][reads].front(), q.lines[lane][writes].front()
-		if write != nil && !q.isHeld(write, now) && (front == nil || write.arrival < front.arrival) {
-			front = write
+		for k := range kindCount {
+			front := q.lines[lane][k].front()
+			if front == nil || q.isHeld(front, now) {
+				continue
+			}
+			if !waiting[lane] || front.arrival < fronts[lane].arrival {
+				fronts[lane], waiting[lane] = front, true
+			}
 		}
-		fronts[lane], waiting[lane] = front, front != nil
 	}
 	lane, ok := q.passed.next(waiting)
 	if !ok {
@@ -100,12 +96,14 @@ func (q *queue) head(now time.Time) *Turn {
 // isHeld reports whether an outage keeps t from being sent. The next probe is
 // the first write in line, and a direct one goes before a low-priority one.
 func (q *queue) isHeld(t *Turn, now time.Time) bool {
-	if !t.Write || !q.holds.active(t.Lane) {
+	h := q.holdsOf(t)
+	if !h.active(t.Lane) {
 		return false
 	}
-	wait, probing := q.holds.wait(t.Lane, now)
-	yields := t.Lane == Low && q.holds.active(Direct) && q.lines[Direct][writes].Len() > 0
-	return wait > 0 || probing || yields || t.index > 0
+	wait, probing := h.wait(t.Lane, now)
+	yields := t.Lane == Low && h.active(Direct) && q.lines[Direct][t.kind].Len() > 0
+	isNext := t.index == 0 && !yields
+	return wait > 0 || probing || !isNext
 }
 
 // wakeNext wakes the head, and the first held writes, which time the hold's pause.
@@ -114,8 +112,10 @@ func (q *queue) wakeNext(now time.Time) {
 		head.Clock.Wake()
 	}
 	for lane := range laneCount {
-		if front := q.lines[lane][writes].front(); front != nil && q.holds.active(lane) {
-			front.Clock.Wake()
+		for k := range kindCount {
+			if front := q.lines[lane][k].front(); front != nil && q.holdsOf(front).active(lane) {
+				front.Clock.Wake()
+			}
 		}
 	}
 }
@@ -139,14 +139,20 @@ type status struct {
 func (q *queue) status(t *Turn, now time.Time) status {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	if k := q.outage.kindOf(t.Caller, t.isHurried); k != t.kind { // its chat has failed or recovered meanwhile
+		heap.Remove(q.lineOf(t), t.index)
+		t.kind = k
+		heap.Push(q.lineOf(t), t)
+		q.wakeNext(now)
+	}
 	s := status{evicted: t.evicted, lane: t.Lane, held: q.isHeld(t, now)}
 	if s.held {
 		if t.heldSince.IsZero() {
 			t.heldSince = now
 		}
 		s.isFront = t.index == 0
-		s.heldFor = now.Sub(later(t.heldSince, q.holds.since(t.Lane)))
-		s.forecast.Wait, s.probing = q.holds.wait(t.Lane, now)
+		s.heldFor = now.Sub(later(t.heldSince, q.holdsOf(t).since(t.Lane)))
+		s.forecast.Wait, s.probing = q.holdsOf(t).wait(t.Lane, now)
 		return s
 	}
 	t.heldSince = time.Time{}
@@ -165,12 +171,14 @@ func (q *queue) status(t *Turn, now time.Time) status {
 }
 
 func (q *queue) forecast(t, head *Turn, now time.Time) Grant {
-	ahead := max(t.goneBefore[reads]-q.lines[t.Lane][reads].gone, 0)
-	if !q.holds.active(t.Lane) {
-		ahead += max(t.goneBefore[writes]-q.lines[t.Lane][writes].gone, 0)
+	ahead, direct := 0, 0
+	for k := range kindCount {
+		if !q.outage.holds[k].active(t.Lane) {
+			ahead += max(t.goneBefore[k]-q.lines[t.Lane][k].gone, 0)
+		}
+		direct += q.lines[Direct][k].Len()
 	}
 	if t.Lane != Direct {
-		direct := q.lines[Direct][reads].Len() + q.lines[Direct][writes].Len()
 		ahead += min(direct, maxPassed*ahead)
 	}
 	g := Grant{Pause: max(head.pausedUntil.Sub(now), 0)}
@@ -213,9 +221,7 @@ func (q *queue) granted(t *Turn, now time.Time) bool {
 		return false
 	}
 	q.passed.grant(t.Lane)
-	if t.Write {
-		q.holds.start(t.Lane, t.slot)
-	}
+	q.holdsOf(t).start(t.Lane, t.slot)
 	return true
 }
 
@@ -223,18 +229,18 @@ func (q *queue) granted(t *Turn, now time.Time) bool {
 func (q *queue) released(t *Turn, o Outcome, health Health) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	wasHolding := q.holds.active(t.Lane)
+	wasHolding := q.holdsOf(t).active(t.Lane)
 	holdBegan := false
 	switch {
-	case t.Write && o.Unused:
-		q.holds.cancel(t.Lane, o.ID)
+	case o.Unused:
+		q.holdsOf(t).cancel(t.Lane, o.ID)
 	case t.Write:
-		holdBegan = q.holds.end(t.Lane, o.ID, health, o.Now)
+		holdBegan = q.outage.end(t.Caller, o.ID, health, o.Now)
 	}
 	if holdBegan {
 		for other := range q.all() {
 			// One that saw an earlier hold still has a timer, and needs no waking.
-			if other.Write && other.heldSince.IsZero() && q.holds.active(other.Lane) {
+			if other.heldSince.IsZero() && q.holdsOf(other).active(other.Lane) {
 				other.Clock.Wake()
 			}
 		}
@@ -263,7 +269,9 @@ func (q *queue) len() (n int) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for lane := range laneCount {
-		n += q.lines[lane][reads].Len() + q.lines[lane][writes].Len()
+		for k := range kindCount {
+			n += q.lines[lane][k].Len()
+		}
 	}
 	return n
 }

@@ -14,7 +14,7 @@
 //   - pause.go: what a 429 changes.
 //   - tickets.go: turns between the clients of one limiter.
 //   - lanes.go: the three priorities, and the reserve before a deadline.
-//   - hold.go: holding writes during an outage.
+//   - hold.go and outage.go: holding writes during an outage.
 //   - backoff.go: the wait before a retry.
 package throttle
 

@@ -14,6 +14,8 @@ type Caller struct {
 	Clock clock.Call
 	Lane  Lane
 	Write bool
+	// ChatID is set for a send.
+	ChatID string
 	// Timeout bounds one attempt. MaxWait bounds a 429's pause, and the hold.
 	Timeout, MaxWait time.Duration
 	// OnWait is told of each wait in the queue, with a forecast of its length.
@@ -47,8 +49,9 @@ func (*Refusal) Error() string { return "the call cannot start in time" }
 // call's own goroutine may use it.
 type Turn struct {
 	Caller
-	throttle *Throttle
-	reserve  time.Duration // zero for a read
+	throttle  *Throttle
+	reserve   time.Duration // zero for a read
+	isHurried bool          // its deadline is closer than the longest pause of a hold
 
 	slot       uint64    // the ID of the latest request for one
 	hasWaited  bool      // in the queue, or before a retry
@@ -63,7 +66,8 @@ type Turn struct {
 func (t *Throttle) NewTurn(ctx context.Context, c Caller) *Turn {
 	turn := &Turn{Caller: c, throttle: t}
 	if c.Write {
-		turn.reserve = reserve(TimeLeft(ctx))
+		left := TimeLeft(ctx)
+		turn.reserve, turn.isHurried = reserve(left), left <= maxHoldPause
 	}
 	return turn
 }

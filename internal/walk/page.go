@@ -5,6 +5,8 @@ import (
 	"math/bits"
 	"strconv"
 	"time"
+
+	"github.com/qwetty-go/qwetty/internal/wire"
 )
 
 // MaxLimit is the largest page that Qwetty gives.
@@ -58,6 +60,7 @@ type Page struct {
 	// Sent is when the request left, on our clock. Date is the reply's Date, if any.
 	Sent, Date time.Time
 	Took       time.Duration
+	Reply      *wire.Reply
 }
 
 // IsWholeList reports whether page 1, asked for with MaxLimit, shows the whole

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -24,12 +25,12 @@ type ItemKeys struct {
 
 func readKeys(entry gjson.Result, sort string) (k ItemKeys) {
 	entry.ForEach(func(name, value gjson.Result) bool {
-		switch name.Str {
+		switch strings.ToLower(name.Str) {
 		case "id":
 			k.ID, _ = wire.Text(value)
-		case "createdAt":
+		case "createdat":
 			k.Created, _ = wire.Time(value)
-		case "updatedAt":
+		case "updatedat":
 			k.Updated, _ = wire.Time(value)
 			k.Version = value.Raw
 		}
@@ -84,7 +85,7 @@ func Values[T any](entries []Entry[T]) []T {
 }
 
 func pageOf[T any](l wire.List[T], items []Item) (Page, []Entry[T]) {
-	page := Page{Items: items, Sent: l.Reply.SentAt, Date: l.Reply.Date(), Took: l.Reply.ReceivedAt.Sub(l.Reply.SentAt)}
+	page := Page{Items: items, Reply: l.Reply, Sent: l.Reply.SentAt, Date: l.Reply.Date(), Took: l.Reply.ReceivedAt.Sub(l.Reply.SentAt)}
 	page.Total, page.HasTotal = l.Meta("total")
 	page.Pages, _ = l.Meta("totalPages")
 	entries := make([]Entry[T], 0, len(l.Items))

@@ -19,7 +19,7 @@ func (s *sequential) got(l *list, p Page) (pass, []Item, error) {
 		s.begin(l, p)
 	}
 	switch {
-	case s.next == 0 && !p.HasTotal && (s.size == MaxLimit || len(p.Items) == 0):
+	case s.next == 0 && !p.HasTotal && (s.size == MaxLimit || len(p.Items) < s.size && l.AppendOnly || len(p.Items) == 0):
 		return newOverlapping().got(l, p) // which would ask for this very page
 	case s.next == 0 && !p.HasTotal:
 		return newOverlapping(), nil, nil

@@ -1,11 +1,13 @@
 package wire
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -78,6 +80,9 @@ func (d *Decoder) object(v gjson.Result, dst reflect.Value, needID bool) error {
 	hasKnownField := false
 	v.ForEach(func(key, value gjson.Result) bool {
 		f, known := p.fields[key.Str]
+		if !known {
+			f, known = p.fields[strings.ToLower(key.Str)]
+		}
 		if known {
 			hasKnownField = true
 			err := d.field(value, dst.Field(f.index), f.rule)
@@ -85,13 +90,13 @@ func (d *Decoder) object(v gjson.Result, dst reflect.Value, needID bool) error {
 				return true
 			}
 			dst.Field(f.index).SetZero()
-			d.noteUnreadable(dst.Type().Name() + "." + key.Str)
+			d.noteUnreadable(dst.Type().Name() + "." + f.name)
 		}
 		if extra == nil {
 			extra = map[string]json.RawMessage{}
 		}
 		name, _ := Text(key)
-		extra[name] = json.RawMessage(value.Raw)
+		extra[cmp.Or(f.name, name)] = json.RawMessage(value.Raw)
 		return true
 	})
 	if extra != nil {

@@ -25,7 +25,7 @@ func (r *Reply) Hint() Hint {
 	h.Wait, _ = r.retryAfterHeader()
 	if h.Wait == 0 {
 		body, _ := Object(r.Body)
-		text, _ := Text(body.Get("retryAfter"))
+		text, _ := Text(Field(body, "retryAfter"))
 		h.Wait, _ = parseSeconds(text)
 	}
 	if r.Status != http.StatusTooManyRequests {

@@ -73,6 +73,18 @@ func valid(text string) bool {
 	return json.Valid([]byte(text))
 }
 
+// Field returns a member of an object. As in encoding/json, the name's case does not
+// matter, and the last one counts.
+func Field(object gjson.Result, name string) (found gjson.Result) {
+	object.ForEach(func(key, value gjson.Result) bool {
+		if strings.EqualFold(key.Str, name) {
+			found = value
+		}
+		return true
+	})
+	return found
+}
+
 // Items splits a list, and refuses one that is too long.
 func Items(list gjson.Result) ([]gjson.Result, error) {
 	if !list.IsArray() {

@@ -17,7 +17,7 @@ type List[T any] struct {
 }
 
 // Meta returns a count from the reply's meta, and whether it was there.
-func (l List[T]) Meta(name string) (int, bool) { return Count(l.meta.Get(name)) }
+func (l List[T]) Meta(name string) (int, bool) { return Count(Field(l.meta, name)) }
 
 // ReadList decodes the reply of a list endpoint.
 func ReadList[T any](d *Decoder, r *Reply) (List[T], error) {

@@ -14,12 +14,13 @@ type Models map[reflect.Type]*plan
 
 // A plan says how to fill one model.
 type plan struct {
-	fields map[string]field // by JSON name
+	fields map[string]field // by JSON name, and by that in lower case
 	id     int              // the index of ID
 	extra  int              // the index of Extra
 }
 
 type field struct {
+	name  string
 	index int
 	rule  rule
 }
@@ -64,7 +65,9 @@ func (m Models) buildPlan(t reflect.Type, p *plan) {
 		}
 		name, _, _ := strings.Cut(f.Tag.Get("json"), ",")
 		if i != p.extra && f.IsExported() && name != "-" {
-			p.fields[cmp.Or(name, f.Name)] = field{index: i, rule: m.ruleFor(f.Type)}
+			name = cmp.Or(name, f.Name)
+			p.fields[name] = field{name: name, index: i, rule: m.ruleFor(f.Type)}
+			p.fields[strings.ToLower(name)] = p.fields[name]
 		}
 	}
 }

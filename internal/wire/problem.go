@@ -44,10 +44,10 @@ func (r *Reply) Problem(hide Redactor) Problem {
 	case r.Status/100 == 3 && location != "":
 		message = "redirect to " + location + " not followed"
 	case isJSON && r.OK():
-		message = joinTexts(body.Get("message"))
+		message = joinTexts(Field(body, "message"))
 	case isJSON:
-		message = cmp.Or(joinTexts(body.Get("message")), joinTexts(body.Get("error")))
-		p.Fields = readFields(body.Get("errors"), hide)
+		message = cmp.Or(joinTexts(Field(body, "message")), joinTexts(Field(body, "error")))
+		p.Fields = readFields(Field(body, "errors"), hide)
 		p.Quota = quotaWords.MatchString(message) && !permissionWords.MatchString(message)
 	case r.OK():
 		message = pageTitle(page) // the rest of a 2xx may be customers' data
@@ -89,7 +89,7 @@ func readFields(v gjson.Result, hide Redactor) map[string][]string {
 	v.ForEach(func(key, value gjson.Result) bool {
 		name := key.Str
 		if v.IsArray() {
-			name = strings.Join(texts(value.Get("field")), ".")
+			name = strings.Join(texts(Field(value, "field")), ".")
 		}
 		name = hide.secrets(name)
 		for _, text := range texts(value) {
@@ -114,7 +114,7 @@ func texts(v gjson.Result) []string {
 	var found []string
 	add := func(_, item gjson.Result) bool {
 		if item.IsObject() {
-			item = item.Get("message")
+			item = Field(item, "message")
 		}
 		if text, _ := Text(item); text != "" {
 			found = append(found, text)

@@ -3,6 +3,7 @@ package wire
 import (
 	"errors"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -26,10 +27,16 @@ func (r *Reply) Date() time.Time {
 	return t
 }
 
-// saysFailure reports whether the body is Qwetty's own, with success:false.
-func (r *Reply) saysFailure() bool {
+// Age returns how long a cache has kept the reply, or 0.
+func (r *Reply) Age() time.Duration {
+	age, _ := parseSeconds(r.Header.Get("Age"))
+	return age
+}
+
+// SaysFailure reports whether the body is Qwetty's own, with success:false.
+func (r *Reply) SaysFailure() bool {
 	body, _ := Object(r.Body)
-	return body.Get("success").Type == gjson.False
+	return Field(body, "success").Type == gjson.False
 }
 
 // An envelope is the wrapping of a successful reply.
@@ -49,7 +56,7 @@ func (r *Reply) envelope() (envelope, error) {
 		return e, err
 	}
 	body.ForEach(func(key, value gjson.Result) bool {
-		switch key.Str {
+		switch strings.ToLower(key.Str) {
 		case "success":
 			e.success = value
 		case "data":

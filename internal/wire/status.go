@@ -17,7 +17,7 @@ var refusals = []int{301, 307, 308, 400, 401, 402, 403, 404, 405, 406, 407, 409,
 func (r *Reply) ProvesRefusal() bool {
 	if r.Status == http.StatusServiceUnavailable {
 		_, hasRetryAfter := r.retryAfterHeader()
-		return hasRetryAfter && r.saysFailure()
+		return hasRetryAfter && r.SaysFailure()
 	}
 	return slices.Contains(refusals, r.Status)
 }

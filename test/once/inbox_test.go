@@ -2,10 +2,10 @@ package once
 
 import (
 	"encoding/json"
-	"fmt"
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 )
@@ -23,6 +23,7 @@ type message struct {
 	ChatID     string    `json:"chatId"`
 	Text       string    `json:"text"`
 	Type       string    `json:"type"`
+	Status     string    `json:"status,omitempty"`
 	SenderID   string    `json:"senderId,omitempty"`
 	ReceivedAt time.Time `json:"receivedAt,omitzero"`
 	CreatedAt  time.Time `json:"createdAt"`
@@ -30,8 +31,10 @@ type message struct {
 
 func newInbox() *inbox { return &inbox{chats: map[string][]message{}} }
 
+var templates = map[string]string{"shipped": "Hello {{name}}, order {{order}} is on its way.", "plain": "We have news about your order."}
+
 // readSend returns the message that a POST asks for.
-func readSend(r *http.Request, chat string) (message, error) {
+func readSend(r *http.Request, chat string, unrendered bool) (message, error) {
 	var body struct {
 		Content, TemplateID string
 		Variables           map[string]string
@@ -39,8 +42,10 @@ func readSend(r *http.Request, chat string) (message, error) {
 	err := json.NewDecoder(r.Body).Decode(&body)
 	m := message{ChatID: chat, Text: body.Content, Type: "TEXT", SenderID: "shop"}
 	if body.TemplateID != "" {
-		m.Type = "TEMPLATE"
-		m.Text = fmt.Sprintf("Hello %s, order %s is on its way.", body.Variables["name"], body.Variables["order"])
+		m.Type, m.Text = "TEMPLATE", templates[body.TemplateID]
+	}
+	if !unrendered {
+		m.Text = strings.NewReplacer("{{name}}", body.Variables["name"], "{{order}}", body.Variables["order"]).Replace(m.Text)
 	}
 	return m, err
 }

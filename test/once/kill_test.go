@@ -186,7 +186,7 @@ func (s *lossyServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		s.list(w, r, chat)
 		return
 	}
-	m, err := readSend(r, chat)
+	m, err := readSend(r, chat, false)
 	if err != nil {
 		return // the sender was killed in the middle of its request
 	}

@@ -42,7 +42,7 @@ func (w *world) anyProcess() *process {
 	slot := w.pick(len(w.processes))
 	var offset time.Duration
 	if w.wrongClocks {
-		offset = w.between(-2400*time.Millisecond, 2400*time.Millisecond)
+		offset = w.between(-4900*time.Millisecond, 4900*time.Millisecond)
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()

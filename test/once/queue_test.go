@@ -24,20 +24,21 @@ type method struct {
 var (
 	sendOnce = method{"SendOnce", func(ctx context.Context, c *qwetty.Client, j *job) (*qwetty.Message, error) {
 		return c.Messages.SendOnce(ctx, j.key, j.chat, j.params)
-	}, qwetty.IsRetryable}
+	}, isKept}
 
 	send = method{"Send", func(ctx context.Context, c *qwetty.Client, j *job) (*qwetty.Message, error) {
 		return c.Messages.Send(ctx, j.chat, j.params)
-	}, retrySend}
+	}, isKept}
 
 	atLeastOnce = method{"WithAtLeastOnce", func(ctx context.Context, c *qwetty.Client, j *job) (*qwetty.Message, error) {
 		return c.Messages.Send(ctx, j.chat, j.params, qwetty.WithAtLeastOnce())
-	}, func(err error) bool { return retrySend(err) || errors.Is(err, qwetty.ErrOutcomeUnknown) }}
+	}, func(err error) bool { return isKept(err) || errors.Is(err, qwetty.ErrOutcomeUnknown) }}
 )
 
-// retrySend is fair to Send: it also retries a timeout after which nothing was sent.
-func retrySend(err error) bool {
-	return qwetty.IsRetryable(err) || errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, qwetty.ErrOutcomeUnknown)
+// isKept reports whether a queue that follows Advise runs the job again.
+func isKept(err error) bool {
+	action := qwetty.Advise(err).Action
+	return action == qwetty.ActionRetry || action == qwetty.ActionBlocked
 }
 
 // run is a job queue that delivers each job at least once. It returns when

@@ -47,7 +47,7 @@ func (s *script) RoundTrip(r *http.Request) (*http.Response, error) {
 	}
 	f := s.next
 	s.next = success
-	m, err := readSend(r, "chat")
+	m, err := readSend(r, "chat", false)
 	if f.stored == atOnce {
 		m.CreatedAt = s.date()
 		m = s.store(m)
@@ -97,50 +97,71 @@ func TestAMessageDatedBeforeAKnownOneIsNotSentAgain(t *testing.T) {
 	})
 }
 
-func TestALongBurstOfEqualTexts(t *testing.T) {
-	const burst = 12 // more than the ids that a chat's record holds
-	sendBurst := func(t *testing.T, s *script) {
-		for i := range burst {
+func TestABurstOfEqualTexts(t *testing.T) {
+	for name, date := range map[string]func() time.Time{
+		"with their own dates": time.Now,
+		"with one date":        func() time.Time { return time.Now().Truncate(time.Minute) },
+	} {
+		for _, burst := range []int{12, 64, 65} { // a chat's record holds 64 ids
+			t.Run(fmt.Sprint(burst, " ", name), func(t *testing.T) {
+				runScript(t, func(t *testing.T, s *script) {
+					s.date = date
+					for i := range burst {
+						s.mustSend(t, fmt.Sprint(i))
+					}
+					s.next = lostRequest
+					if burst > 64 { // the first may be ours, dated by a clock that was set back
+						m, err := s.send(t, "last")
+						wantUnknownForGood(t, m, err)
+						return
+					}
+					s.mustSend(t, "last")
+					s.wantMessages(t, burst+1)
+				})
+			})
+		}
+	}
+}
+
+func TestSlowReadsSettleAnAttempt(t *testing.T) {
+	runScript(t, func(t *testing.T, s *script) {
+		s.readDelay = 25 * time.Second
+		for i, f := range []fate{lostReply, lostRequest} {
+			s.next = f
 			s.mustSend(t, fmt.Sprint(i))
 		}
+		s.wantMessages(t, 2)
 		s.next = lostRequest
-	}
-	runScript(t, func(t *testing.T, s *script) {
-		sendBurst(t, s)
-		s.mustSend(t, "last")
-		s.wantMessages(t, burst+1)
-	})
-	runScript(t, func(t *testing.T, s *script) {
-		s.date = func() time.Time { return time.Now().Truncate(time.Second) } // so they all have one date
-		sendBurst(t, s)
-		m, err := s.send(t, "last")
+		s.store(message{ChatID: "chat", SenderID: "agent", Text: "Hello!", CreatedAt: time.Now()})
+		m, err := s.send(t, "beside an agent")
 		wantUnknownForGood(t, m, err)
 	})
 }
 
-func TestSlowReadsDoNotHoldUpAChatForever(t *testing.T) {
+func TestAProcessThatIs10SecondsAheadWaitsForALateMessage(t *testing.T) {
 	runScript(t, func(t *testing.T, s *script) {
-		s.next, s.readDelay = lostRequest, 6*time.Second
-		s.store(message{ChatID: "chat", SenderID: "agent", Text: "Hello!", CreatedAt: time.Now()})
-		_, err := s.send(t, "first")
-		if !qwetty.IsRetryable(err) {
-			t.Errorf("at first: got %v, want a retryable error", err)
-		}
-		time.Sleep(2 * time.Hour)
-		s.mustSend(t, "second")
-		m, err := s.send(t, "first")
-		wantUnknownForGood(t, m, err)
+		s.next = lostRequest
+		ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+		defer cancel()
+		_, _ = newClient(s, qwetty.WithLedger(s.ledger)).Messages.SendOnce(ctx, "key", "chat", qwetty.MessageSendParams{Content: "Thank you."})
+		time.AfterFunc(119*time.Second, func() {
+			s.store(message{ChatID: "chat", SenderID: "shop", Text: "Thank you.", CreatedAt: time.Now()})
+		})
+		ahead := 10 * time.Second
+		s.mustSend(t, "key", withOffset(&ahead))
+		time.Sleep(time.Minute)
+		s.wantMessages(t, 1)
 	})
 }
 
 func TestALateMessageOfAnUnreadAttemptIsNotTakenForTheNext(t *testing.T) {
 	runScript(t, func(t *testing.T, s *script) {
 		s.next, s.refuseReads = lostRequest, true
-		m, err := s.send(t, "first")
-		wantUnknownForGood(t, m, err)
-		time.AfterFunc(20*time.Second, func() {
+		time.AfterFunc(119*time.Second, func() {
 			s.store(message{ChatID: "chat", SenderID: "shop", Text: "Thank you.", CreatedAt: time.Now()})
 		})
+		m, err := s.send(t, "first")
+		wantUnknownForGood(t, m, err)
 
 		s.next, s.refuseReads = lostRequest, false
 		m, err = s.send(t, "second")

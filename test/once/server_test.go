@@ -1,6 +1,7 @@
 package once
 
 import (
+	"cmp"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -50,7 +51,16 @@ var (
 	}
 )
 
-func (w *world) serverTime() time.Time { return time.Now().Add(w.skew) }
+// serverTime is the time in the Date header.
+func (w *world) serverTime() time.Time {
+	now := time.Now().Add(w.skew)
+	if w.jumps {
+		now = now.Add(time.Since(w.start).Truncate(time.Hour))
+	}
+	return now
+}
+
+func (w *world) rowTime() time.Time { return w.serverTime().Add(w.rowSkew) }
 
 func (w *world) isDown() bool {
 	since := time.Since(w.start) - time.Duration(len(w.jobs))*jobInterval/2
@@ -84,7 +94,29 @@ func (w *world) RoundTrip(r *http.Request) (*http.Response, error) {
 }
 
 func (w *world) setDate(reply http.ResponseWriter) {
-	reply.Header().Set("Date", w.serverTime().UTC().Format(http.TimeFormat))
+	if !w.noDate {
+		reply.Header().Set("Date", w.serverTime().UTC().Format(http.TimeFormat))
+	}
+}
+
+type cachedReply struct {
+	body []byte
+	at   time.Time
+}
+
+func (w *world) listThroughCache(reply http.ResponseWriter, r *http.Request, chat string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	cached := w.cached[r.URL.String()]
+	if !w.cache || time.Since(cached.at) > 10*time.Minute {
+		fresh := httptest.NewRecorder()
+		w.inbox.list(fresh, r, chat)
+		cached = cachedReply{body: fresh.Body.Bytes(), at: time.Now()}
+	}
+	if w.cache {
+		w.cached[r.URL.String()] = cached
+	}
+	_, _ = reply.Write(cached.body)
 }
 
 func (w *world) serveRead(reply http.ResponseWriter, r *http.Request, c *call) error {
@@ -98,13 +130,22 @@ func (w *world) serveRead(reply http.ResponseWriter, r *http.Request, c *call) e
 		reply.WriteHeader(http.StatusServiceUnavailable)
 		return nil
 	}
+	if w.chance(w.proxyRefusal) {
+		w.note(c, "GET: refused by a proxy")
+		reply.WriteHeader(http.StatusForbidden + w.pick(2))
+		return nil
+	}
+	if _, id, isTemplate := strings.Cut(r.URL.Path, "/templates/"); isTemplate {
+		writeJSON(reply, http.StatusOK, map[string]any{"data": map[string]string{"id": id, "content": templates[id]}})
+		return nil
+	}
 	w.locked(func() {
 		w.counts.reads++
 		w.looks[c.job.chat]++
 		w.counts.mostLooks = max(w.counts.mostLooks, w.looks[c.job.chat])
 	})
 	w.note(c, "GET ?%s", r.URL.RawQuery)
-	w.inbox.list(reply, r, c.job.chat)
+	w.listThroughCache(reply, r, c.job.chat)
 	slow := w.chance(w.failedRead)
 	if slow { // the page and its Date are old when they arrive
 		return sleep(r.Context(), w.between(3*time.Second, 25*time.Second))
@@ -127,15 +168,18 @@ func (w *world) drawFate() fate {
 }
 
 func (w *world) serveSend(reply http.ResponseWriter, r *http.Request, c *call) error {
-	m, err := readSend(r, c.job.chat)
+	m, err := readSend(r, c.job.chat, w.unrendered)
 	if err != nil {
 		return err
 	}
 	f := w.drawFate()
-	w.note(c, "POST: %s", f.name)
+	if w.chance(w.failedStatus) {
+		m.Status = "FAILED"
+	}
+	w.note(c, "POST: %s %s", f.name, m.Status)
 	w.locked(func() {
 		w.looks[c.job.chat] = 0
-		c.job.posts = append(c.job.posts, post{call: c, left: time.Now(), lands: f.stored != never, doubtful: !f.definite})
+		c.job.posts = append(c.job.posts, post{call: c, left: time.Now(), lands: f.stored != never && m.Status == "", doubtful: !f.definite})
 	})
 
 	// A request that has left arrives, even if its sender gives up or crashes.
@@ -144,11 +188,11 @@ func (w *world) serveSend(reply http.ResponseWriter, r *http.Request, c *call) e
 	case atOnce:
 		ahead := w.chance(w.datedAhead)
 		if ahead {
-			m.CreatedAt = w.serverTime().Add(w.between(0, 3*time.Second))
+			m.CreatedAt = w.rowTime().Add(w.between(0, 3*time.Second))
 		}
 		m = w.land(c, m)
 	case late:
-		defer w.landLate(c, m, w.serverTime())
+		defer w.landLate(c, m, w.rowTime())
 	}
 	if err := sleep(r.Context(), f.delay); err != nil {
 		return err
@@ -189,10 +233,12 @@ func (w *world) land(c *call, m message) message {
 		m.Text = strings.NewReplacer("order", "purchase", "https://", "", "Sari", "S.").Replace(m.Text)
 	}
 	if m.CreatedAt.IsZero() {
-		m.CreatedAt = w.serverTime()
+		m.CreatedAt = w.rowTime()
 	}
 	m = w.inbox.store(m)
-	w.locked(func() { c.job.copies = append(c.job.copies, m.ID) })
+	if m.Status != "FAILED" {
+		w.locked(func() { c.job.copies = append(c.job.copies, m.ID) })
+	}
 	w.note(c, "stored %s %q", m.ID, m.Text)
 	return m
 }
@@ -206,7 +252,7 @@ func (w *world) scheduleOthers(j *job) {
 			return
 		}
 		w.after(j.due+w.between(-3*time.Minute, 5*time.Minute), func() {
-			m.ChatID, m.Type, m.CreatedAt = j.chat, "TEXT", w.serverTime()
+			m.ChatID, m.Type, m.CreatedAt = j.chat, cmp.Or(m.Type, "TEXT"), w.rowTime()
 			if m.SenderID == "" {
 				m.ReceivedAt = m.CreatedAt
 			}
@@ -214,7 +260,8 @@ func (w *world) scheduleOthers(j *job) {
 			w.noteIn(j.chat, nil, "wrote %s %q, sender %q", stored.ID, m.Text, m.SenderID)
 		})
 	}
-	write(w.agentWrites, message{SenderID: "agent", Text: "Can I help with anything else?"})
+	write(w.agentWrites*0.9, message{SenderID: "agent", Text: "Can I help with anything else?"})
+	write(w.agentWrites*0.1, message{SenderID: "agent", Type: "TEMPLATE", Text: "Sari, your voucher 1234 expires today."})
 	write(w.customerWrites, message{Text: "Where is my order?"})
 	write(w.customerQuotes, message{Text: j.params.Content})
 }

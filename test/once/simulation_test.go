@@ -9,6 +9,7 @@ import (
 	"testing"
 	"testing/synctest"
 	"text/tabwriter"
+	"time"
 
 	"github.com/qwetty-go/qwetty"
 )
@@ -24,6 +25,7 @@ var everyFault = faults{
 	ledgerError: 0.01, freeze: 0.001, crash: 0.004, shortDeadline: 0.15,
 	repeatAtOnce: 0.05, repeatLater: 0.05, abandon: 0.03,
 	alteredText: 0.02, agentWrites: 0.04, customerWrites: 0.3, customerQuotes: 0.01,
+	failedStatus: 0.01, proxyRefusal: 0.01,
 }
 
 func TestEveryFault(t *testing.T) {
@@ -35,13 +37,42 @@ func TestEveryFault(t *testing.T) {
 		t.Log(table(once, plain, repeating))
 
 		once.wantPromise(t)
-		if got := len(once.found[unknown]); got*100 >= *messages {
-			t.Errorf("%d of %d messages are unknown for good, want under 1%%", got, *messages)
-		}
+		wantFewUnknown(t, once)
 		// The controls show that the faults are hard enough, and that the checks see them.
 		if len(plain.found[twice]) == 0 || len(plain.found[missing]) == 0 || len(repeating.found[twice]) == 0 {
 			t.Error("a control did not fail: want duplicates and missing messages from Send, and duplicates from WithAtLeastOnce")
 		}
+	})
+}
+
+var oddServers = map[string]server{
+	"rows 7 s behind Date":      {rowSkew: -7 * time.Second},
+	"rows 3 minutes ahead":      {rowSkew: 3 * time.Minute, unrendered: true},
+	"local time labelled Z":     {rowSkew: 7 * time.Hour},
+	"rows 15 hours behind":      {rowSkew: -15 * time.Hour},
+	"no Date":                   {noDate: true},
+	"a clock that jumps":        {jumps: true},
+	"a cache, and no rendering": {cache: true, unrendered: true},
+}
+
+// A wrong clock that Date does not show, together with an altered text, is two faults at
+// once. The docs exclude that, so those servers alter no text.
+func TestEveryFaultOnOddServers(t *testing.T) {
+	forEachSeed(t, func(t *testing.T, seed uint64) {
+		var results []result
+		for name, s := range oddServers {
+			f := everyFault
+			f.server = s
+			if !s.cache {
+				f.alteredText = 0
+			}
+			r := simulate(t, seed, *messages/3, f, sendOnce)
+			r.method.name = name
+			r.wantPromise(t)
+			results = append(results, r)
+		}
+		t.Log(table(results...))
+		wantFewUnknown(t, results...)
 	})
 }
 
@@ -159,7 +190,7 @@ func judge(j *job, m method) map[finding]bool {
 			mark(sentAfterUnknown, slices.ContainsFunc(j.posts, func(p post) bool { return p.left.After(c.ended) }))
 		default:
 			refused = true
-			mark(givenUp, !errors.Is(c.err, qwetty.ErrValidation))
+			mark(givenUp, !errors.Is(c.err, qwetty.ErrValidation) && !errors.Is(c.err, qwetty.ErrSendFailed))
 			mark(falseNotSent, landedBefore(c))
 		}
 	}
@@ -186,6 +217,17 @@ func landedBefore(c *call) bool {
 func (r result) wantPromise(t *testing.T) {
 	t.Helper()
 	r.wantNone(t, twice, falseSent, falseNotSent, neverEnds, givenUp, sentAfterUnknown)
+}
+
+func wantFewUnknown(t *testing.T, results ...result) {
+	t.Helper()
+	got, of := 0, 0
+	for _, r := range results {
+		got, of = got+len(r.found[unknown]), of+len(r.jobs)
+	}
+	if got*100 >= of {
+		t.Errorf("%d of %d messages are unknown for good, want under 1%%", got, of)
+	}
 }
 
 func (r result) wantNone(t *testing.T, names ...finding) {

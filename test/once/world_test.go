@@ -36,9 +36,29 @@ type faults struct {
 	// For each message that is stored at once: a server whose clock is up to 3 s ahead dates it.
 	datedAhead float64
 
+	// For each message that is stored: it has the status FAILED, and reaches nobody.
+	failedStatus float64
+	// For each GET: a proxy answers 403 or 404.
+	proxyRefusal float64
+
 	outage bool
-	// wrongClocks lets the clocks of the processes differ by almost the 5 s that the docs allow.
+	// wrongClocks lets the clocks of the processes differ by almost the 10 s that the docs allow.
 	wrongClocks bool
+	server
+}
+
+// A server has the faults that last for a whole run.
+type server struct {
+	// rowSkew is how far the dates of messages are ahead of the Date header.
+	rowSkew time.Duration
+	// Without Date, nothing shows that the server's clock is minutes off.
+	noDate bool
+	// jumps sets the server's clock an hour forward, every hour.
+	jumps bool
+	// unrendered stores a template without its values.
+	unrendered bool
+	// cache keeps replies by their URL for ten minutes, as nginx does: it ignores no-cache, and sends no Age.
+	cache bool
 }
 
 // A job is one message that a customer should get once.
@@ -97,8 +117,9 @@ type world struct {
 	mu        sync.Mutex
 	rng       *rand.Rand
 	processes [6]*process
-	history   map[string][]event // by chat
-	looks     map[string]int     // by chat: the reads since its last POST
+	history   map[string][]event     // by chat
+	looks     map[string]int         // by chat: the reads since its last POST
+	cached    map[string]cachedReply // by URL
 	counts    counts
 }
 
@@ -107,7 +128,7 @@ type counts struct{ requests, reads, mostLooks, crashes, ledgerErrors int }
 func newWorld(seed uint64, jobs int, f faults, m method) *world {
 	w := &world{
 		faults: f, method: m, inbox: newInbox(), ledger: qwetty.NewMemoryLedger(), start: time.Now(),
-		rng: rand.New(rand.NewPCG(seed, 0)), history: map[string][]event{}, looks: map[string]int{},
+		rng: rand.New(rand.NewPCG(seed, 0)), history: map[string][]event{}, looks: map[string]int{}, cached: map[string]cachedReply{},
 	}
 	w.skew = w.between(2*time.Minute, 9*time.Minute)
 	if seed%2 == 0 {
@@ -126,7 +147,7 @@ func (w *world) addBurst(total int) {
 	chat := fmt.Sprint("chat", w.pick(total/jobsPerChat))
 	due := w.between(0, time.Duration(total)*jobInterval)
 	size := []int{1, 1, 1, 1, 1, 2, 2, 4}[w.pick(8)]
-	kind := w.pick(4)
+	kind := w.pick(5)
 	for i := range size {
 		j := &job{
 			key: fmt.Sprint("job", len(w.jobs)), chat: chat, due: due + w.between(0, 3*time.Second),
@@ -138,6 +159,8 @@ func (w *world) addBurst(total int) {
 		case 1:
 			j.params.TemplateID = "shipped"
 			j.params.Variables = map[string]string{"name": "Sari", "order": "1234"[:size-i]}
+		case 2:
+			j.params.TemplateID = "plain"
 		default:
 			j.params.Content = fmt.Sprintf(" Invoice  %d:\nhttps://shop.example/pay\n", len(w.jobs))
 		}

@@ -1,4 +1,4 @@
-package once
+package ledger
 
 import (
 	"bytes"
@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// A MemoryLedger is a ledger in a map.
-type MemoryLedger struct {
+// A Memory is a ledger in a map.
+type Memory struct {
 	mu      sync.Mutex
 	values  map[string]expiring
 	sweepAt int // the size at which expired values are next removed
@@ -20,18 +20,18 @@ type expiring struct {
 	expires time.Time
 }
 
-// NewMemoryLedger returns an empty ledger.
-func NewMemoryLedger() *MemoryLedger { return &MemoryLedger{values: map[string]expiring{}} }
+// NewMemory returns an empty ledger.
+func NewMemory() *Memory { return &Memory{values: map[string]expiring{}} }
 
 // Get implements qwetty.Ledger.
-func (l *MemoryLedger) Get(_ context.Context, key string) ([]byte, error) {
+func (l *Memory) Get(_ context.Context, key string) ([]byte, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return bytes.Clone(l.get(key)), nil
 }
 
 // Swap implements qwetty.Ledger.
-func (l *MemoryLedger) Swap(_ context.Context, key string, old, next []byte, keep time.Duration) (bool, error) {
+func (l *Memory) Swap(_ context.Context, key string, old, next []byte, keep time.Duration) (bool, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	current := l.get(key)
@@ -51,7 +51,7 @@ func (l *MemoryLedger) Swap(_ context.Context, key string, old, next []byte, kee
 	return true, nil
 }
 
-func (l *MemoryLedger) get(key string) []byte {
+func (l *Memory) get(key string) []byte {
 	e := l.values[key]
 	if !e.expires.After(time.Now()) {
 		return nil

@@ -91,15 +91,15 @@ func TestOneWrongTotalDoesNotLeaveASendUnknown(t *testing.T) {
 	})
 }
 
-// afterNineSends has sent one message more than the ledger holds ids of. The next POST gets a 502.
-func afterNineSends(t *testing.T, chat http.HandlerFunc) *script {
+// afterALongBurst has sent one message more than the ledger holds ids of. The next POST gets a 502.
+func afterALongBurst(t *testing.T, chat http.HandlerFunc) *script {
 	t.Helper()
 	var replies []http.HandlerFunc
-	for _, reply := range entries(9, `{"data":{"id":"earlier%d"}}`) {
+	for _, reply := range entries(65, `{"data":{"id":"earlier%d"}}`) {
 		replies = append(replies, respond(201, reply))
 	}
-	s := play(t, append(replies, badGateway, chat), qwetty.WithLedger(qwetty.NewMemoryLedger()))
-	for i := range 9 {
+	s := play(t, append(replies, badGateway, chat), qwetty.WithLedger(qwetty.NewMemoryLedger()), qwetty.WithoutRateLimit())
+	for i := range 65 {
 		_, err := s.Messages.SendOnce(t.Context(), strconv.Itoa(i), "c1", hello)
 		must(t, err)
 	}
@@ -108,9 +108,9 @@ func afterNineSends(t *testing.T, chat http.HandlerFunc) *script {
 
 func TestAnEarlierMessageAtTheEndOfAPageIsNotTakenForOurs(t *testing.T) {
 	bubble(t, "", func(t *testing.T) {
-		earlier := entries(9, `{"id":"earlier%d","senderId":"u","text":"Hello","createdAt":"2000-01-01T00:00:00Z"}`)
+		earlier := entries(65, `{"id":"earlier%d","senderId":"u","text":"Hello","createdAt":"2000-01-01T00:00:00Z"}`)
 		customers := entries(99, `{"id":"in%d","text":"Hi","receivedAt":"2000-01-01T00:00:01Z"}`)
-		s := afterNineSends(t, chatOf(`{"total":108}`, customers, earlier))
+		s := afterALongBurst(t, chatOf(`{"total":164}`, customers, earlier))
 		m, err := s.Messages.SendOnce(t.Context(), "lost", "c1", hello)
 		if !errors.Is(err, qwetty.ErrOutcomeUnknown) {
 			t.Errorf("got %+v and the error %v, want an unknown outcome", m, err)
@@ -121,7 +121,7 @@ func TestAnEarlierMessageAtTheEndOfAPageIsNotTakenForOurs(t *testing.T) {
 func TestALostReplyIsFoundAfterTheChatWasCleared(t *testing.T) {
 	bubble(t, "", func(t *testing.T) {
 		ours := entries(1, `{"id":"ours%d","senderId":"u","text":"Hello","createdAt":"2000-01-01T00:00:00Z"}`)
-		s := afterNineSends(t, chatOf(`{"total":1}`, ours))
+		s := afterALongBurst(t, chatOf(`{"total":1}`, ours))
 		m, err := s.Messages.SendOnce(t.Context(), "k", "c1", hello)
 		if err != nil || m.ID != "ours0" {
 			t.Errorf("got %+v and the error %v, want the id ours0", m, err)

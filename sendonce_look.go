@@ -1,0 +1,92 @@
+package qwetty
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+
+	"github.com/qwetty-go/qwetty/internal/once"
+	"github.com/qwetty-go/qwetty/internal/walk"
+	"github.com/qwetty-go/qwetty/internal/wire"
+)
+
+// reader returns the call with the settings for the reads that go with a send.
+func (o *onceCall) reader() call {
+	c := o.call
+	c.extraQuery, c.response = nil, nil // they were meant for the send
+	c.header = overlay(c.header, http.Header{"Cache-Control": {"no-cache"}})
+	return c
+}
+
+// Look implements once.Caller.
+func (o *onceCall) Look(ctx context.Context, chatID string, limit int, isEnough func(once.Look) bool) (once.Look, error) {
+	c, isFinal := o.reader(), isEnough != nil
+	c.notFoundMeansNoChat = true
+	if !isFinal {
+		c.maxAttempts = 1
+	}
+	o.hasWaited, o.seen = true, nil
+	look, err := o.readChat(ctx, c, chatID, limit, isEnough)
+	switch {
+	case err == nil, errors.Is(err, ErrListUnstable): // the look then shows that it is incomplete
+		return look, nil
+	case !isFinal && isServersAnswer(err):
+		return once.Look{}, nil
+	case isChatGone(err):
+		return look, once.Refusal(http.StatusNotFound)
+	case errors.Is(err, ErrForbidden) && find[*APIError](err).fromQwetty:
+		return look, once.Refusal(http.StatusForbidden)
+	default:
+		return look, err
+	}
+}
+
+func (o *onceCall) readChat(ctx context.Context, c call, chatID string, limit int, isEnough func(once.Look) bool) (look once.Look, _ error) {
+	total := 0 // the lowest that a page gave, as messages may arrive meanwhile
+	isAtEnd, err := c.readNewest(ctx, chatID, limit, func(batch []Message, page walk.Page) bool {
+		if look.SentAt.IsZero() {
+			look.Exchange, total = exchangeOf(page.Reply), page.Total
+		}
+		total = min(total, page.Total)
+		o.seen = append(o.seen, batch...)
+		for _, m := range batch {
+			look.Messages = append(look.Messages, m.evidence())
+		}
+		return isEnough == nil || isEnough(look)
+	})
+	look.IsWhole = isAtEnd && len(look.Messages) >= total
+	return look, err
+}
+
+// Template implements once.Caller.
+func (o *onceCall) Template(ctx context.Context, id string, insist bool) (string, error) {
+	c := o.reader()
+	c.notFoundMeansNoChat = false
+	var t Template
+	err := c.fetchInto(ctx, getTemplate.with(id).fresh(), nil, &t)
+	mayNotBeRead := errors.Is(err, ErrForbidden) || errors.Is(err, ErrNotFound)
+	if mayNotBeRead || !insist && isServersAnswer(err) {
+		return "", nil
+	}
+	return t.Content, err
+}
+
+// isServersAnswer is true if a read failed for a reason that need not stop the call.
+func isServersAnswer(err error) bool {
+	end := find[*callError](err)
+	stopsEveryRequest := isQuota(err) || errors.Is(err, ErrUnauthorized)
+	return end != nil && end.stop == nil && !stopsEveryRequest
+}
+
+func (m Message) evidence() once.Message {
+	return once.Message{
+		ID: m.ID, Type: m.Type.canonical(), Text: m.Text, Time: m.time(),
+		Inbound: m.Direction() == DirectionInbound, Failed: strings.EqualFold(string(m.Status), string(StatusFailed)),
+	}
+}
+
+// exchangeOf counts a reply from a cache as made when the cache got it.
+func exchangeOf(r *wire.Reply) once.Exchange {
+	return once.Exchange{SentAt: r.SentAt.Add(-r.Age()), ReceivedAt: r.ReceivedAt, Date: r.Date()}
+}
