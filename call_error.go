@@ -30,6 +30,8 @@ func (e *callError) isTransient() bool {
 		return true
 	case hasEnded(e.stop):
 		return e.resumable
+	case e.resumable && isProxys404(e.last):
+		return true
 	default:
 		return e.transient && !errors.Is(e.stop, errNoKey)
 	}

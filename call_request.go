@@ -61,13 +61,13 @@ type route struct {
 	name string
 	// cacheable lets WithCache keep its replies.
 	cacheable bool
-	// appendOnly marks a list that is newest first, and whose items never move.
-	appendOnly bool
 
 	ids   []string   // for the {id} parts of name
 	query url.Values // that the caller wrote into a path
 	walk  bool       // the request is a page of a walk or of a feed
-	err   error      // why the route cannot be called
+	// isShared marks a page that other calls may be waiting for, so it must not queue behind a campaign.
+	isShared bool
+	err      error // why the route cannot be called
 }
 
 // with returns the route with its ids filled in.
@@ -177,7 +177,7 @@ func (r *request) recipient() string {
 
 func (r *request) lane() throttle.Lane {
 	switch {
-	case r.lowPriority:
+	case r.lowPriority && !r.route.isShared:
 		return throttle.Low
 	case r.route.walk:
 		return throttle.Walk

@@ -2,13 +2,11 @@ package qwetty
 
 import (
 	"context"
-	"errors"
-	"fmt"
+	"log/slog"
 	"slices"
 	"time"
 
-	"github.com/qwetty-go/qwetty/internal/feed"
-	"github.com/qwetty-go/qwetty/internal/wire"
+	"github.com/qwetty-go/qwetty/internal/list"
 )
 
 // ChangesParams says where a [Feed] begins. With neither field, it reads everything.
@@ -28,6 +26,7 @@ type ChangesParams struct {
 type Feed[T any] struct {
 	round round[T] // nil if err is set
 	route string
+	name  string // of the feed that a cursor belongs to
 	given string
 	err   error // a bad cursor or option
 }
@@ -35,7 +34,7 @@ type Feed[T any] struct {
 type round[T any] interface {
 	More() bool
 	Next(context.Context) ([]T, error)
-	Cursor() string
+	Cursor(name string) string
 	Progress() (done, total int)
 }
 
@@ -50,10 +49,7 @@ func (f *Feed[T]) Next(ctx context.Context) ([]T, error) {
 		return nil, f.err
 	}
 	batch, err := f.round.Next(ctx)
-	if err != nil {
-		return nil, onRoute(f.route, err)
-	}
-	return batch, nil
+	return batch, onRoute(f.route, err)
 }
 
 // Cursor returns the feed's place, after all that Next has returned. One from the
@@ -65,7 +61,7 @@ func (f *Feed[T]) Cursor() string {
 	if f.err != nil {
 		return f.given
 	}
-	return f.round.Cursor()
+	return f.round.Cursor(f.name)
 }
 
 // Progress returns how many items have been returned, and an estimate of all that
@@ -87,58 +83,40 @@ func (f *Feed[T]) Skip() (chatID string) {
 }
 
 func changes[T any](c *Client, rt route, p ChangesParams, opts []RequestOption) *Feed[T] {
-	return newFeed(c, rt, rt.name, p, opts, func(start feed.Start) (round[T], error) {
-		return feed.NewRound(sourceFor[T](c, rt, opts), start)
+	return newFeed(c, rt, rt.name, p, opts, func(start list.Start) (round[T], error) {
+		return list.NewChanges(pagesOf[T](c, rt, ListParams{}, opts), start)
 	})
 }
 
 func messageChanges(c *Client, p ChangesParams, opts []RequestOption) *Feed[Message] {
-	return newFeed(c, listChats, listMessages.name, p, opts, func(start feed.Start) (round[Message], error) {
-		return feed.NewMessages(sourceFor[Chat](c, listChats, opts), sourceFor[Message](c, listMessages, opts), start)
+	opts = slices.Clone(opts)
+	messages := list.ChatSource[Message]{
+		Of: func(chatID string) list.Source[Message] {
+			return pagesOf[Message](c, listMessages.with(chatID), ListParams{}, opts)
+		},
+		IsGone: isChatGone,
+		OnOddChat: func(ctx context.Context) {
+			c.observer.log(ctx, slog.LevelWarn, "qwetty: a chat has a message that did not move its updatedAt")
+		},
+	}
+	return newFeed(c, listChats, listMessages.name, p, opts, func(start list.Start) (round[Message], error) {
+		return list.NewMessages(pagesOf[Chat](c, listChats, ListParams{}, opts), messages, start)
 	})
 }
 
-func newFeed[T any](c *Client, rt route, name string, p ChangesParams, opts []RequestOption, open func(feed.Start) (round[T], error)) *Feed[T] {
-	f := &Feed[T]{route: name, given: p.Cursor}
-	r, err := c.newListRequest(rt, ListParams{}, opts)
+func newFeed[T any](c *Client, rt route, routeName string, p ChangesParams, opts []RequestOption, open func(list.Start) (round[T], error)) *Feed[T] {
+	f := &Feed[T]{route: routeName, given: p.Cursor}
+	r, err := c.nameList(rt, ListParams{}, opts)
 	if err != nil {
 		f.err = err
 		return f
 	}
-	opened, err := open(feed.Start{Name: name + "?" + r.rawQuery, Cursor: p.Cursor, Since: p.Since})
+	f.name = routeName + "?" + r.rawQuery
+	opened, err := open(list.Start{Name: f.name, Cursor: p.Cursor, Since: p.Since})
 	if err != nil {
-		f.err = invalidf("%s: %w", name, err)
+		f.err = invalidf("%s: %w", routeName, err)
 		return f
 	}
 	f.round = opened
 	return f
-}
-
-func sourceFor[T any](c *Client, rt route, opts []RequestOption) feed.Source[T] {
-	rt.walk = true
-	opts = slices.Clone(opts)
-	return feed.Source[T]{
-		Fetch: func(ctx context.Context, want feed.Request) (wire.List[T], error) {
-			var params ListParams
-			if want.ByUpdate {
-				params = ListParams{Sort: "updatedAt", Order: OrderDesc}
-			}
-			rt := rt
-			if want.ChatID != "" {
-				rt = rt.with(want.ChatID)
-			}
-			return fetchList[T](ctx, c, rt, params.forPage(want.Request), opts)
-		},
-		Status: statusOf,
-		IsGone: isChatGone,
-	}
-}
-
-// onRoute names the route in an error of a walk or a feed. A call's own error does that already.
-func onRoute(route string, err error) error {
-	var call *callError
-	if errors.As(err, &call) || errors.Is(err, ErrValidation) {
-		return err
-	}
-	return fmt.Errorf("qwetty: %s: %w", route, err)
 }

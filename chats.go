@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"iter"
-	"sync"
 	"time"
 )
 
@@ -32,10 +31,7 @@ type Chat struct {
 type ChatType string
 
 // ChatService reads chats.
-type ChatService struct {
-	client       *Client
-	phoneIndexes *sync.Map // a *feed.Index[Chat] for each query, as WithQuery can filter the list
-}
+type ChatService struct{ client *Client }
 
 var (
 	listChats = route{name: "GET /chats"}

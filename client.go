@@ -28,13 +28,15 @@ type Client struct {
 	baseURLHasPath bool
 	defaults       settings
 
-	clock     clock.Clock
-	throttle  *throttle.Throttle
-	transport *transport.Transport
-	cache     *cache.Cache[policy] // nil without WithCache
-	observer  *observer
-	counters  *counters
-	sender    *once.Sender // nil without WithLedger
+	clock        clock.Clock
+	throttle     *throttle.Throttle
+	transport    *transport.Transport
+	cache        *cache.Cache[policy] // nil without WithCache
+	observer     *observer
+	counters     *counters
+	countryCode  string
+	phoneIndexes *sync.Map    // a *phoneIndex for each query
+	sender       *once.Sender // nil without WithLedger
 }
 
 // NewClient returns a client. The key comes from [WithAPIKey] or else
@@ -57,6 +59,8 @@ func NewClient(opts ...Option) (*Client, error) {
 		clock:          cfg.clock,
 		transport:      transport.New(cfg.httpClient, "qwetty-go/"+Version),
 		observer:       &observer{logger: cfg.logger, hooks: cfg.hooks},
+		countryCode:    cfg.countryCode,
+		phoneIndexes:   &sync.Map{},
 		counters:       &counters{},
 	}
 	c.throttle = newThrottle(cfg, c.observer)
@@ -67,7 +71,7 @@ func NewClient(opts ...Option) (*Client, error) {
 	if cfg.ledger != nil {
 		c.sender = once.NewSender(cfg.ledger)
 	}
-	c.Chats = &ChatService{client: c, phoneIndexes: &sync.Map{}}
+	c.Chats = &ChatService{client: c}
 	c.Contacts = &ContactService{client: c}
 	c.Messages = &MessageService{client: c}
 	c.Templates = &TemplateService{client: c}

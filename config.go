@@ -34,6 +34,7 @@ type config struct {
 	rate        throttle.Rate // zero unless an option set it
 	limiter     Limiter
 	ledger      Ledger
+	countryCode string
 	budget      int64
 	cacheTTL    time.Duration
 	logger      *slog.Logger

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/qwetty-go/qwetty/internal/list"
 	"github.com/qwetty-go/qwetty/internal/throttle"
-	"github.com/qwetty-go/qwetty/internal/walk"
 	"github.com/qwetty-go/qwetty/internal/wire"
 )
 
@@ -30,7 +30,7 @@ var (
 	// cause, so let [Advise] decide what to do.
 	ErrOutcomeUnknown = errors.New("outcome unknown: the request may have been carried out")
 	// ErrListUnstable ends a walk that cannot vouch for having seen every item.
-	ErrListUnstable = walk.ErrUnstable
+	ErrListUnstable = list.ErrUnstable
 	// ErrBudgetSpent means that [WithRequestBudget] allows no more requests.
 	ErrBudgetSpent = errors.New("the request budget is spent")
 	// ErrShutdown ends the calls of a client after [Client.Shutdown]. Nothing was
@@ -198,6 +198,12 @@ func (e *DecodeError) Unwrap() error { return e.Err }
 func isChatGone(err error) bool {
 	api := find[*APIError](err)
 	return api != nil && api.Is(ErrNotFound) && strings.Contains(strings.ToLower(api.Message), "chat not found")
+}
+
+// isProxys404 is true where such a 404 must not pass for a missing chat.
+func isProxys404(err error) bool {
+	api := find[*APIError](err)
+	return api != nil && api.StatusCode == http.StatusNotFound && api.unmatched && !api.fromQwetty
 }
 
 func statusLine(status int) string {

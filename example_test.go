@@ -82,11 +82,9 @@ func ExamplePaginator_Resume() {
 		if _, err := p.Next(ctx); err != nil {
 			panic(err)
 		}
-		fmt.Println(p.Progress())
 	}
-	// Output:
-	// 200 240
-	// 240 240
+	fmt.Println(p.Progress())
+	// Output: 240 240
 }
 
 func ExampleClient_Do() {

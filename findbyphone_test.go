@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -36,6 +37,7 @@ func TestFindByPhoneTakesNumbersAsPeopleWriteThem(t *testing.T) {
 		{"id":"older","platformId":"6281234567890","updatedAt":1700000001},
 		{"id":"right","platformId":"6281234567890@c.us","updatedAt":1700000002}]}`
 	for _, number := range []string{
+		"+62 0812-3456-7890", "0062 812 3456 7890", "+62 812\ufe0f 3456 7890",
 		"6281234567890", "6281234567890.0", "+62 812-3456-7890", " +62 (812) 3456.7890\n", "+62 (0)812 3456 7890",
 		"\u202a+62\u00a0812\u20113456\u20117890\u202c", "＋６２８１２３４５６７８９０", "+٦٢٨١٢٣٤٥٦٧٨٩٠",
 	} {
@@ -46,7 +48,7 @@ func TestFindByPhoneTakesNumbersAsPeopleWriteThem(t *testing.T) {
 		}
 	}
 	for number, want := range map[string]string{
-		"0812-3456-7890": "country code", "0062 812 3456 7890": "country code", "": "7 to 15", "12345": "7 to 15",
+		"0812-3456-7890": "country code", "": "7 to 15", "12345": "7 to 15",
 		"6281234567890123": "7 to 15", "6.28123E+12": "only digits", "+62 812 3456 7890 ext 2": "only digits", "62+8123456789": "only digits",
 	} {
 		s := always(t, respond(200, found))
@@ -72,10 +74,10 @@ func TestFindByPhoneWalksOnce(t *testing.T) {
 		before = len(srv.Requests())
 	}
 	find("a chat near the head", 1999, ids[1999], 2)
-	find("the last chat", 0, ids[0], 21)
+	find("the last chat", 0, ids[0], 2+2000*12/1000)
 	find("a chat in the index", 500, ids[500], 2)
 	find("another, now that the search is known to miss", 501, ids[501], 1)
-	find("no such chat", 9000, "", 3)
+	find("no such chat", 9000, "", 4)
 	find("no such chat, again", 9000, "", 2)
 	find("a new chat", 9000, srv.AddChat(qwetty.Chat{PlatformID: numberOf(9000)}).ID, 2)
 	srv.Fail(mock.GetChat, mock.Status(http.StatusNotFound))
@@ -132,8 +134,8 @@ func TestConcurrentCallsOfFindByPhoneShareTheWalk(t *testing.T) {
 		})
 	}
 	wg.Wait()
-	if n := len(srv.Requests()); n > 10+21 {
-		t.Errorf("%d requests, want at most a search each and one walk", n)
+	if n := len(srv.Requests()); n > 2*10+2000*12/1000+3 {
+		t.Errorf("%d requests, want at most a search and the newest page each, and one walk", n)
 	}
 }
 
@@ -141,13 +143,14 @@ func TestAFailedWalkIsNotAMissingChatAndKeepsItsProgress(t *testing.T) {
 	for _, status := range []int{http.StatusNotFound, http.StatusForbidden, http.StatusBadGateway} {
 		srv, ids := withNumbers(t, 1050)
 		c := srv.Client(oneAttempt)
-		srv.Fail(mock.ListChats, mock.Pass(), mock.Pass(), mock.Pass(), mock.Pass(), mock.Status(status))
+		srv.Fail(mock.ListChats, mock.Pass(), mock.Pass(), mock.Pass(), mock.Pass())
+		srv.Fail(mock.ListChats, slices.Repeat([]mock.Fault{mock.Status(status)}, map[bool]int{true: 8, false: 1}[status == http.StatusNotFound])...)
 		if _, err := c.Chats.FindByPhone(t.Context(), numberOf(0)); err == nil || errors.Is(err, qwetty.ErrNotFound) {
 			t.Errorf("%d: got %v, want an error other than ErrNotFound", status, err)
 		}
 		chat, err := c.Chats.FindByPhone(t.Context(), numberOf(0))
-		if n := len(srv.Requests()); err != nil || chat.ID != ids[0] || n > 2+1+11 {
-			t.Errorf("%d: got %+v and error %v after %d requests, want the chat after at most 14", status, chat, err, n)
+		if n := len(srv.Requests()); err != nil || chat.ID != ids[0] || n > 2*2+8+1050*12/1000+3 {
+			t.Errorf("%d: got %+v and error %v after %d requests, want the chat after one walk", status, chat, err, n)
 		}
 	}
 }

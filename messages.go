@@ -174,7 +174,7 @@ func (p MessageSendParams) fields() (map[string]any, error) {
 type MessageService struct{ client *Client }
 
 var (
-	listMessages = route{name: "GET /chats/{id}/messages", appendOnly: true}
+	listMessages = route{name: "GET /chats/{id}/messages"}
 	sendMessage  = route{name: "POST /chats/{id}/messages"}
 )
 
@@ -200,8 +200,8 @@ func (s *MessageService) Paginate(chatID string, p MessageListParams, opts ...Re
 // Each batch is of one chat, and a chat's messages come oldest first. A chat that
 // was deleted meanwhile is passed over.
 //
-// It reads only the chats whose updatedAt has moved, and fails if it finds that a
-// message does not move it.
+// It reads only the chats whose updatedAt has moved. A round fails at its end if it
+// finds that messages do not move it.
 func (s *MessageService) Changes(p ChangesParams, opts ...RequestOption) *Feed[Message] {
 	return messageChanges(s.client, p, opts)
 }

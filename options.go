@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/qwetty-go/qwetty/internal/phone"
 	"github.com/qwetty-go/qwetty/internal/throttle"
 )
 
@@ -118,6 +119,18 @@ func validate[T any](backend T) error {
 		}
 	}
 	return nil
+}
+
+// WithCountryCode lets Notify and FindByPhone take the numbers of this country without
+// its code: with "62" or "+62", also "0812 3456 7890" and "812 3456 7890". A foreign
+// number then needs its + or 00.
+func WithCountryCode(code string) Option {
+	return clientOption(func(c *config) (err error) {
+		if c.countryCode, err = phone.ParseCode(code); err != nil {
+			return invalidf("WithCountryCode: %w", err)
+		}
+		return nil
+	})
 }
 
 // WithRequestBudget lets the client make n attempts in all, to spare the monthly

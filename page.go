@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/qwetty-go/qwetty/internal/walk"
+	"github.com/qwetty-go/qwetty/internal/list"
 	"github.com/qwetty-go/qwetty/internal/wire"
 )
 
@@ -23,8 +23,8 @@ const (
 type ListParams struct {
 	// Page counts from 1. A walk starts at the head, and refuses a later page.
 	Page int
-	// Limit is the page size, up to 100. A walk's default is 100. For List
-	// the server's is 10, and 20 for messages.
+	// Limit is the page size, up to 100. For List the default is 10, and 20 for messages.
+	// A walk uses it only for its first page or, with a Sort other than id or createdAt, for the pages in that order.
 	Limit int
 	// Search matches names, email addresses and so on, in any case.
 	Search string
@@ -44,8 +44,8 @@ func (p ListParams) values() (url.Values, error) {
 	switch {
 	case p.Page < 0:
 		return nil, invalidf("Page is %d; pages count from 1", p.Page)
-	case p.Limit < 0 || p.Limit > walk.MaxLimit:
-		return nil, invalidf("Limit is %d; a page holds 1 to %d items", p.Limit, walk.MaxLimit)
+	case p.Limit < 0 || p.Limit > list.MaxLimit:
+		return nil, invalidf("Limit is %d; a page holds 1 to %d items", p.Limit, list.MaxLimit)
 	case order != "" && order != OrderAsc && order != OrderDesc:
 		return nil, invalidf("Order is %q; use OrderAsc or OrderDesc", p.Order)
 	}
@@ -63,15 +63,6 @@ func (p ListParams) values() (url.Values, error) {
 	return v, nil
 }
 
-// listName checks the arguments of a walk or a feed, and returns the request that names its list.
-func (c *Client) newListRequest(rt route, p ListParams, opts []RequestOption) (*request, error) {
-	s, err := c.defaults.with(opts)
-	if err != nil {
-		return nil, err
-	}
-	return s.newListRequest(rt, p)
-}
-
 func (s settings) newListRequest(rt route, p ListParams) (*request, error) {
 	params, err := p.values()
 	if err != nil {
@@ -81,36 +72,36 @@ func (s settings) newListRequest(rt route, p ListParams) (*request, error) {
 }
 
 // fetchList is readList as a call of its own.
-func fetchList[T any](ctx context.Context, c *Client, rt route, p ListParams, opts []RequestOption) (list wire.List[T], err error) {
+func fetchList[T any](ctx context.Context, c *Client, rt route, p ListParams, opts []RequestOption) (l wire.List[T], err error) {
 	err = c.run(ctx, rt.name, opts, func(ctx context.Context, c call) error {
-		list, err = readList[T](ctx, c, rt, p)
+		l, err = readList[T](ctx, c, rt, p)
 		return err
 	})
-	return list, err
+	return l, err
 }
 
 // readList reads one page.
-func readList[T any](ctx context.Context, c call, rt route, p ListParams) (list wire.List[T], _ error) {
-	r, err := c.settings.newListRequest(rt, p)
+func readList[T any](ctx context.Context, c call, rt route, p ListParams) (l wire.List[T], _ error) {
+	r, err := c.newListRequest(rt, p)
 	if err != nil {
-		return list, err
+		return l, err
 	}
 	err = c.do(ctx, r, func(d *wire.Decoder, reply *wire.Reply) (err error) {
-		list, err = wire.ReadList[T](d, reply)
+		l, err = wire.ReadList[T](d, reply)
 		return err
 	})
-	return list, err
+	return l, err
 }
 
 func fetchPage[T any](ctx context.Context, c *Client, rt route, p ListParams, opts []RequestOption) (*Page[T], error) {
-	list, err := fetchList[T](ctx, c, rt, p, opts)
+	l, err := fetchList[T](ctx, c, rt, p, opts)
 	if err != nil {
 		return nil, err
 	}
-	page := &Page[T]{Items: list.Items}
-	page.Page, _ = list.Meta("page")
-	page.Limit, _ = list.Meta("limit")
-	page.Total, _ = list.Meta("total")
-	page.TotalPages, _ = list.Meta("totalPages")
+	page := &Page[T]{Items: l.Items}
+	page.Page, _ = l.Meta("page")
+	page.Limit, _ = l.Meta("limit")
+	page.Total, _ = l.Meta("total")
+	page.TotalPages, _ = l.Meta("totalPages")
 	return page, nil
 }

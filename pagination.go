@@ -2,98 +2,125 @@ package qwetty
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"iter"
-	"math"
 	"slices"
-	"strings"
 
-	"github.com/qwetty-go/qwetty/internal/walk"
+	"github.com/qwetty-go/qwetty/internal/list"
+	"github.com/qwetty-go/qwetty/internal/wire"
 )
 
 // A Paginator walks a list in batches. Every item that is in the list from the
 // start of the walk to its end is returned exactly once, or Next fails with
 // [ErrListUnstable]. Items created meanwhile may be left out.
 //
-// A list that stands still costs one request for each 100 items, and one more.
-// After a sign of change the walk also reads the list in the order of its ids, to
-// find what it has missed. That costs about twice as much at most, and those items
-// come out of turn. If no order was named, so may all after the first 1,000.
+// A walk costs about 1.2 requests for each 100 items. With no order named, only its first
+// page comes in the server's order. A Sort other than id or createdAt costs twice as much,
+// and items that changes have moved come last.
 //
 // A Paginator is not safe for concurrent use.
 type Paginator[T any] struct {
-	client *Client
-	route  route
-	params ListParams
-	opts   []RequestOption
-
-	list string // what a checkpoint belongs to
-	walk *walk.Walk
-	err  error // a bad argument
+	walk  *list.Walk[T]
+	route string
+	name  string // of the list that a checkpoint belongs to
+	err   error  // a bad argument
 }
 
-// Paginate walks any list endpoint, such as "/channels". Items are told apart
-// by their "id" in the JSON, or else by their content, and are decoded as in
-// [Client.Do].
+// Paginate walks any list endpoint, such as "/channels", also one that is not paged. Items
+// are told apart by their "id" in the JSON, or else by their content, and are decoded as
+// in [Client.Do].
 func Paginate[T any](c *Client, path string, p ListParams, opts ...RequestOption) *Paginator[T] {
 	return newPaginator[T](c, parseRoute("GET", path), p, opts)
 }
 
 func newPaginator[T any](c *Client, rt route, params ListParams, opts []RequestOption) *Paginator[T] {
-	rt.walk = true
-	p := &Paginator[T]{client: c, route: rt, params: params, opts: slices.Clone(opts)}
-	cfg := walk.Config{Limit: walk.MaxLimit, Sort: params.Sort, KeepOrder: itemsInOrder(rt, params), AppendOnly: rt.appendOnly}
-	if params.Limit > 0 {
-		cfg.Limit = params.Limit
+	p := &Paginator[T]{route: rt.name}
+	cfg := list.Config{Plan: list.OnlyOwnOrder, Limit: params.Limit, IsChat: rt.name == listMessages.name}
+	r, err := c.nameList(rt, params, opts)
+	switch {
+	case err != nil:
+		p.err = err
+	case r.hasOrderInQuery():
+	case cfg.IsChat, params.Sort == "id", params.Sort == "createdAt":
+		cfg.Plan = list.KeyOrder
+	case params.Sort != "", params.Order != "":
+		cfg.Plan = list.NamedOrder
+	default:
+		cfg.Plan = list.AnyOrder
 	}
-	p.list, cfg.NoSweep, p.err = p.identify()
-	p.walk = walk.New(cfg)
+	if err == nil {
+		p.name = r.path + "?" + r.rawQuery
+	}
+	p.walk = list.New(pagesOf[T](c, rt, params, opts), cfg)
 	return p
 }
 
-// itemsInOrder returns how many items a walk keeps in the list's order after a change.
-func itemsInOrder(rt route, p ListParams) int {
-	switch {
-	case p.Sort == "id" && !strings.EqualFold(string(p.Order), string(OrderAsc)):
-		return 0 // the sweep has that order too
-	case p.Sort != "" || p.Order != "" || rt.appendOnly:
-		return math.MaxInt
-	default:
-		return 1000 // for a loop that looks at the head and breaks
+// nameList checks the arguments of a walk or a feed, and returns its request without the paging.
+func (c *Client) nameList(rt route, p ListParams, opts []RequestOption) (*request, error) {
+	if p.Page > 1 {
+		return nil, invalidf("a walk cannot start at Page %d without losing items; use Checkpoint and Resume", p.Page)
 	}
+	if _, err := p.values(); err != nil {
+		return nil, err
+	}
+	s, err := c.defaults.with(opts)
+	if err != nil {
+		return nil, err
+	}
+	return s.newListRequest(rt, p.forPage(list.Request{}))
 }
 
-// identify checks the arguments, and names the list apart from its paging. It
-// also reports whether the caller's own query sets the order.
-func (p *Paginator[T]) identify() (list string, queryHasOrder bool, err error) {
-	if p.params.Page > 1 {
-		return "", false, invalidf("a walk cannot start at Page %d without losing items; use Checkpoint and Resume", p.params.Page)
-	}
-	if _, err := p.params.values(); err != nil {
-		return "", false, err
-	}
-	r, err := p.client.newListRequest(p.route, p.params.forPage(walk.Request{}), p.opts)
-	if err != nil {
-		return "", false, err
-	}
-	queryHasOrder = r.extraQuery.Has("sort") || r.extraQuery.Has("order") || r.route.query.Has("sort") || r.route.query.Has("order")
-	return r.path + "?" + r.rawQuery, queryHasOrder, nil
+func (r *request) hasOrderInQuery() bool {
+	return slices.ContainsFunc([]string{"sort", "order"}, func(name string) bool { return r.extraQuery.Has(name) || r.route.query.Has(name) })
 }
 
 // forPage returns the parameters for one page of a walk.
-func (p ListParams) forPage(want walk.Request) ListParams {
-	p.Page, p.Limit = want.Page, want.Limit
-	switch want.Order {
-	case walk.IDDescending:
-		p.Sort, p.Order = "id", OrderDesc
-	case walk.IDAscending:
-		p.Sort, p.Order = "id", OrderAsc
-	case walk.ListOrder:
+func (p ListParams) forPage(want list.Request) ListParams {
+	p.Page, p.Limit = want.Number, want.Limit
+	if want.Sort.Field != "" {
+		p.Sort, p.Order = want.Sort.Field, OrderDesc
+	}
+	if want.Sort.Rising {
+		p.Order = OrderAsc
 	}
 	return p
 }
 
+// pagesOf makes each page a call of its own, in the lane of walks.
+func pagesOf[T any](c *Client, rt route, p ListParams, opts []RequestOption) list.Source[T] {
+	rt.walk, opts = true, slices.Clone(opts)
+	return list.Source[T]{Status: statusOf, Fetch: func(ctx context.Context, want list.Request) (wire.List[T], error) {
+		return fetchList[T](ctx, c, rt, p.forPage(want), opts)
+	}}
+}
+
+// pagesWithin reads the pages within a call.
+func pagesWithin[T any](c call, rt route) list.Source[T] {
+	return list.Source[T]{Status: statusOf, Fetch: func(ctx context.Context, want list.Request) (wire.List[T], error) {
+		return readList[T](ctx, c, rt, ListParams{}.forPage(want))
+	}}
+}
+
+// statusOf returns the status that the server gave a page, or 0. A missing chat is not about the page.
+func statusOf(err error) int {
+	api := find[*APIError](err)
+	if api == nil || isChatGone(err) {
+		return 0
+	}
+	return api.StatusCode
+}
+
+// onRoute names the route in an error of a walk or a feed. A call's own error does that already.
+func onRoute(route string, err error) error {
+	if err == nil || find[*callError](err) != nil || errors.Is(err, ErrValidation) {
+		return err
+	}
+	return fmt.Errorf("qwetty: %s: %w", route, err)
+}
+
 // More reports whether Next has more to do. It stays true after an error.
-func (p *Paginator[T]) More() bool { return !p.walk.Done() }
+func (p *Paginator[T]) More() bool { return p.walk.More() }
 
 // Next returns the next batch, which is empty only at the end of the walk. Each
 // page is retried on its own. After an error, Next tries the same page again.
@@ -101,36 +128,8 @@ func (p *Paginator[T]) Next(ctx context.Context) ([]T, error) {
 	if p.err != nil {
 		return nil, p.err
 	}
-	for p.More() {
-		if batch, err := p.step(ctx); err != nil || len(batch) > 0 {
-			return batch, err
-		}
-	}
-	return nil, nil
-}
-
-func (p *Paginator[T]) step(ctx context.Context) ([]T, error) {
-	l, err := fetchList[T](ctx, p.client, p.route, p.params.forPage(p.walk.Want()), p.opts)
-	if p.walk.Failed(statusOf(err)) {
-		return nil, nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	_, fresh, err := walk.Take(p.walk, l)
-	if err != nil {
-		return nil, onRoute(p.route.name, err)
-	}
-	return walk.Values(fresh), nil
-}
-
-// statusOf returns the status that the server gave a page, or 0. The quota's 403 is not about the page.
-func statusOf(err error) int {
-	api := find[*APIError](err)
-	if api == nil || isQuota(err) {
-		return 0
-	}
-	return api.StatusCode
+	batch, err := p.walk.Next(ctx)
+	return batch, onRoute(p.route, err)
 }
 
 // Progress returns how many items have been returned, and how many the list
@@ -141,7 +140,7 @@ func (p *Paginator[T]) Progress() (done, total int) { return p.walk.Progress() }
 // ASCII text of at most 4 KB, holds at most one id and no other data of an item,
 // and opens in every later version of this SDK. Store it once the last batch is
 // safely handled.
-func (p *Paginator[T]) Checkpoint() string { return p.walk.Checkpoint(p.list) }
+func (p *Paginator[T]) Checkpoint() string { return p.walk.Checkpoint(p.name) }
 
 // Resume moves the walk to a checkpoint. Nothing is lost, even if the list has
 // changed since, but items may be returned again. It refuses a checkpoint that
@@ -150,10 +149,7 @@ func (p *Paginator[T]) Resume(checkpoint string) error {
 	if p.err != nil {
 		return p.err
 	}
-	if err := p.walk.Resume(p.list, checkpoint); err != nil {
-		return onRoute(p.route.name, err)
-	}
-	return nil
+	return onRoute(p.route, p.walk.Resume(p.name, checkpoint))
 }
 
 // all returns an iterator that starts a new walk each time it is ranged over.

@@ -3,60 +3,92 @@ package qwetty
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
-	"github.com/qwetty-go/qwetty/internal/walk"
+	"github.com/qwetty-go/qwetty/internal/list"
 )
 
 const replyWindow = 24 * time.Hour
+
+var errUnreadableTime = errors.New("a time of the customer's message cannot be read, as when it has no time zone, so the 24 hours cannot be counted")
 
 // ReplyWindow returns when free text stops being allowed in a chat: 24 hours after
 // the customer's last message. It returns the zero time if the customer has not
 // written in the last 24 hours. WhatsApp then takes only a template, and Instagram
 // nothing. Web chat has no such window.
 //
-// It usually costs one request.
+// It usually costs one request, and fails if the answer rests on a time that cannot be read.
 //
 // Guide: https://docs.qwetty.com/en/inbox/channel-limitations
 func (s *ChatService) ReplyWindow(ctx context.Context, chatID string, opts ...RequestOption) (closes time.Time, err error) {
 	err = s.client.run(ctx, listMessages.name, opts, func(ctx context.Context, c call) error {
-		_, err := c.readNewest(ctx, chatID, walk.MaxLimit, func(batch []Message, page walk.Page) (isEnough bool) {
-			since := cmp.Or(page.Date, page.Sent).Add(-replyWindow)
-			for _, m := range batch {
-				if m.Direction() == DirectionInbound && m.time().After(since) && m.time().Add(replyWindow).After(closes) {
-					closes = m.time().Add(replyWindow)
-				}
-			}
-			return !closes.IsZero() || slices.ContainsFunc(batch, func(m Message) bool { return !m.time().IsZero() && m.time().Before(since) })
-		})
-		return err
+		if closes, _, err = c.replyWindow(ctx, chatID); err != nil {
+			return resumable(listMessages.name, err)
+		}
+		return nil
 	})
-	if err != nil {
-		return time.Time{}, resumable(listMessages.name, err)
-	}
-	return closes, nil
+	return closes, err
 }
 
-// readNewest walks a chat's messages inside a call, and in that call's lane, until
-// visit has had enough.
-func (c call) readNewest(ctx context.Context, chatID string, limit int, visit func([]Message, walk.Page) (isEnough bool)) (isAtEnd bool, _ error) {
-	w := walk.New(walk.Config{Limit: limit, AppendOnly: true, KeepOrder: itemsInOrder(listMessages, ListParams{})})
-	for !w.Done() {
-		list, err := readList[Message](ctx, c, listMessages.with(chatID), ListParams{}.forPage(w.Want()))
-		if w.Failed(statusOf(err)) {
+// replyWindow returns when the window closes on the server's clock and on ours, or zero times.
+func (c call) replyWindow(ctx context.Context, chatID string) (closes, closesHere time.Time, _ error) {
+	var w window
+	for walk := c.newestMessages(chatID, list.MaxLimit); walk.More() && !w.isDecided; {
+		b, err := walk.Step(ctx)
+		if err != nil {
+			return closes, closesHere, err
+		}
+		if w.since.IsZero() {
+			serverTime := b.Reply.ServerTime()
+			w.since, w.skew = serverTime.Add(-replyWindow), serverTime.Sub(b.Reply.ReceivedAt)
+		}
+		w.add(b.Items)
+	}
+	switch {
+	case w.doubt.After(w.since):
+		return closes, closesHere, errUnreadableTime
+	case w.isOpen:
+		return w.since.Add(replyWindow), w.since.Add(replyWindow - w.skew), nil
+	default:
+		return closes, closesHere, nil
+	}
+}
+
+// newestMessages returns a walk over a chat's messages within a call, and in that call's lane.
+func (c call) newestMessages(chatID string, limit int) *list.Walk[Message] {
+	return list.New(pagesWithin[Message](c, listMessages.with(chatID)), list.Config{Plan: list.OnlyOwnOrder, MaxLimit: limit, IsChat: true})
+}
+
+// A window finds the customer's last message among messages that come newest first.
+type window struct {
+	// since is 24 hours ago or, once the window is open, when the customer wrote.
+	since time.Time
+	skew  time.Duration
+	// doubt is the latest that a message with an unreadable time can be.
+	doubt             time.Time
+	listedAt          time.Time // the time of the last message that had one
+	isOpen, isDecided bool
+}
+
+func (w *window) add(messages []Message) {
+	for _, m := range messages {
+		w.listedAt = cmp.Or(m.time(), w.listedAt)
+		if m.Direction() != DirectionInbound {
 			continue
 		}
-		if err != nil {
-			return false, err
-		}
-		page, fresh, err := walk.Take(w, list)
-		if err != nil {
-			return false, onRoute(listMessages.name, err)
-		}
-		if visit(walk.Values(fresh), page) {
-			break
+		// Qwetty may store a message long after it was written, so the earliest time counts.
+		times := slices.DeleteFunc([]time.Time{m.CreatedAt, m.SendAt, m.ReceivedAt, w.listedAt}, time.Time.IsZero)
+		wrote := slices.MinFunc(append(times, w.since.Add(2*replyWindow)), time.Time.Compare)
+		isUnreadable := m.Extra["createdAt"] != nil || m.Extra["sendAt"] != nil || m.Extra["receivedAt"] != nil
+		switch {
+		case isUnreadable && wrote.After(w.doubt):
+			w.doubt = wrote
+		case !isUnreadable && wrote.After(w.since):
+			w.since, w.isOpen = wrote, true
 		}
 	}
-	return w.Done(), nil
+	isPast := !w.listedAt.IsZero() && !w.listedAt.After(w.since)
+	w.isDecided = isPast || w.doubt.After(w.since)
 }

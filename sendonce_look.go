@@ -6,8 +6,8 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/qwetty-go/qwetty/internal/list"
 	"github.com/qwetty-go/qwetty/internal/once"
-	"github.com/qwetty-go/qwetty/internal/walk"
 	"github.com/qwetty-go/qwetty/internal/wire"
 )
 
@@ -27,7 +27,7 @@ func (o *onceCall) Look(ctx context.Context, chatID string, limit int, isEnough 
 		c.maxAttempts = 1
 	}
 	o.hasWaited, o.seen = true, nil
-	look, err := o.readChat(ctx, c, chatID, limit, isEnough)
+	look, err := o.readChat(ctx, c.newestMessages(chatID, limit), isEnough)
 	switch {
 	case err == nil, errors.Is(err, ErrListUnstable): // the look then shows that it is incomplete
 		return look, nil
@@ -42,21 +42,28 @@ func (o *onceCall) Look(ctx context.Context, chatID string, limit int, isEnough 
 	}
 }
 
-func (o *onceCall) readChat(ctx context.Context, c call, chatID string, limit int, isEnough func(once.Look) bool) (look once.Look, _ error) {
+func (o *onceCall) readChat(ctx context.Context, walk *list.Walk[Message], isEnough func(once.Look) bool) (look once.Look, _ error) {
 	total := 0 // the lowest that a page gave, as messages may arrive meanwhile
-	isAtEnd, err := c.readNewest(ctx, chatID, limit, func(batch []Message, page walk.Page) bool {
-		if look.SentAt.IsZero() {
-			look.Exchange, total = exchangeOf(page.Reply), page.Total
+	for {
+		b, err := walk.Step(ctx)
+		if err != nil {
+			return look, err
 		}
-		total = min(total, page.Total)
-		o.seen = append(o.seen, batch...)
-		for _, m := range batch {
+		if look.SentAt.IsZero() {
+			look.Exchange, total = exchangeOf(b.Reply), b.Total
+		}
+		if b.Reply != nil {
+			total = min(total, b.Total)
+		}
+		o.seen = append(o.seen, b.Items...)
+		for _, m := range b.Items {
 			look.Messages = append(look.Messages, m.evidence())
 		}
-		return isEnough == nil || isEnough(look)
-	})
-	look.IsWhole = isAtEnd && len(look.Messages) >= total
-	return look, err
+		look.IsWhole = !walk.More() && len(look.Messages) >= total
+		if !walk.More() || isEnough == nil || isEnough(look) {
+			return look, nil
+		}
+	}
 }
 
 // Template implements once.Caller.

@@ -37,6 +37,7 @@ func chatOf(meta string, messages ...[]string) http.HandlerFunc {
 	}
 }
 
+// A chat that is in no order of ids or of createdAt is read twice, in pages of 51 or more.
 // The first POST gets a 502 at the start of the year 2000, when virtual time begins.
 func TestWhatALookAtAnOddChatCostsAndShows(t *testing.T) {
 	var (
@@ -44,23 +45,25 @@ func TestWhatALookAtAnOddChatCostsAndShows(t *testing.T) {
 		oursUndated    = entries(1, `{"id":"ours%d","senderId":"u","text":"Hello"}`)
 		agents         = entries(5000, `{"id":"agent%d","senderId":"u","text":"Hi"}`)
 		customers      = entries(100, `{"id":"in%d","text":"Hi","receivedAt":"2000-01-01T00:00:01Z"}`)
+		dated          = entries(150, `{"id":"in%d","text":"Hi","receivedAt":"2000-01-01T00:00:01Z","createdAt":"2000-01-01T00:00:01Z"}`)
 		customersLocal = entries(100, `{"id":"in%d","text":"Hi","receivedAt":"01/01/2000 07:00:01"}`)
 		yesterday      = entries(1, `{"id":"yesterday%d","text":"Hi","receivedAt":"1999-12-31T00:00:00Z"}`)
-		history        = entries(5000, `{"id":"old%d","text":"Hi","receivedAt":"1999-01-01T00:00:00Z"}`)
+		history        = entries(5000, `{"id":"old%d","text":"Hi","receivedAt":"1999-01-01T00:00:00Z","createdAt":"1999-01-01T00:00:00Z"}`)
 	)
 	for name, c := range map[string]struct {
 		chat            http.HandlerFunc
 		wantID          string // "" for unknown for good
 		posts, maxReads int
 	}{
-		"ours is behind a page of the customer's":           {chatOf(`{"total":5101}`, customers, ours, history), "ours0", 1, 4},
-		"ours is behind a page of times that are not read":  {chatOf(`{"total":101}`, customersLocal, oursUndated), "", 1, 4},
+		"ours is behind a page of the customer's":           {chatOf(`{"total":5151}`, dated, ours, history), "ours0", 1, 6},
+		"the same, where they have no createdAt":            {chatOf(`{"total":5101}`, customers, ours, history), "ours0", 1, 4 + 2*102},
+		"ours is behind a page of times that are not read":  {chatOf(`{"total":101}`, customersLocal, oursUndated), "", 1, 8},
 		"the newest message has no time":                    {chatOf(`{"total":5002}`, agents[:1], yesterday, history), "", 1, 3},
 		"no message has a time":                             {chatOf(`{"total":5000}`, agents), "", 1, 3},
 		"the page is empty and its total is not":            {chatOf(`{"total":5}`), "", 1, 30},
 		"the page has fewer than its total, all new":        {chatOf(`{"total":5}`, customers[:4]), "", 1, 30},
 		"the page has fewer than its total, all old":        {chatOf(`{"total":5}`, history[:4]), "sent", 2, 3},
-		"the oldest comes first, and the next have no time": {chatOf(`{"total":101}`, yesterday, customersLocal[:99], ours), "ours0", 1, 4},
+		"the oldest comes first, and the next have no time": {chatOf(`{"total":101}`, yesterday, customersLocal[:99], ours), "ours0", 1, 8},
 		"a short chat has no total":                         {chatOf(`{}`, customers[:5]), "sent", 2, 5},
 	} {
 		bubble(t, name, func(t *testing.T) {

@@ -1,7 +1,9 @@
 package mock
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/qwetty-go/qwetty"
@@ -91,8 +93,10 @@ func (st *store) putMessage(m qwetty.Message) {
 	t := st.threads[m.ChatID]
 	t.messages.put(m)
 	st.chatOf[m.ID] = m.ChatID
-	if m.SenderID == "" && m.ReceivedAt.After(t.lastInbound) {
-		t.lastInbound = m.ReceivedAt
+	// The 24 hours run from when the customer wrote, however late the message was stored.
+	wrote := slices.MinFunc([]time.Time{m.CreatedAt, cmp.Or(m.SendAt, m.CreatedAt), m.ReceivedAt}, time.Time.Compare)
+	if m.SenderID == "" && wrote.After(t.lastInbound) {
+		t.lastInbound = wrote
 	}
 	if chat, _ := st.chats.get(m.ChatID); m.CreatedAt.After(chat.UpdatedAt) {
 		chat.UpdatedAt = m.CreatedAt

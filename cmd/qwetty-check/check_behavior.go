@@ -9,7 +9,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/qwetty-go/qwetty/internal/walk"
+	"github.com/qwetty-go/qwetty/internal/list"
 	"github.com/qwetty-go/qwetty/internal/wire"
 )
 
@@ -125,8 +125,7 @@ func checkSortByID(s *survey) (verdict, string) {
 		for _, item := range items {
 			ids = append(ids, item.Get("id").String())
 		}
-		inOrder = slices.ContainsFunc(walk.IDComparisons[:], func(compare func(a, b string) int) bool { return descends(ids, compare) })
-		return inOrder, len(ids) >= minSortedItems
+		return list.IDsFall(ids), len(ids) >= minSortedItems
 	})
 }
 

@@ -27,6 +27,23 @@ func TestStoredFoldersOpenAndRefresh(t *testing.T) {
 	}
 }
 
+func TestFoldersThatWereStoppedInMidRound(t *testing.T) {
+	for _, fixture := range []string{"format2-in-contacts", "format2-in-a-chat"} {
+		t.Run(fixture, func(t *testing.T) {
+			s := newShop(t, 130, []int{0, 3, 130, 1, 2})
+			if err := os.CopyFS(s.dir, os.DirFS(filepath.Join("testdata", fixture))); err != nil {
+				t.Fatal(err)
+			}
+			s.Advance(2 * 365 * 24 * time.Hour)
+			s.mustExport(t)
+			s.wantCurrent(t)
+			s.change()
+			s.mustExport(t)
+			s.wantCurrent(t)
+		})
+	}
+}
+
 // This fixture stopped among 250 contacts, and ends in a torn line.
 func TestFormat1WithATornLine(t *testing.T) {
 	s := newShop(t, 250, []int{1})

@@ -23,7 +23,7 @@ import (
 
 	"github.com/qwetty-go/qwetty"
 	"github.com/qwetty-go/qwetty/internal/export"
-	"github.com/qwetty-go/qwetty/internal/feed"
+	"github.com/qwetty-go/qwetty/internal/list"
 	"github.com/qwetty-go/qwetty/mock"
 )
 
@@ -95,7 +95,7 @@ func advise(err error) error {
 		return errors.New("the request budget is spent. Run the same command to resume")
 	case errors.As(err, &quota):
 		return errors.New("the monthly quota is used up. When it has been renewed, run the same command to resume")
-	case errors.Is(err, feed.ErrChatsDoNotMove):
+	case errors.Is(err, list.ErrChatsDoNotMove):
 		return errors.New("on this server a new message does not change its chat's updatedAt, so a refresh would miss messages. Make a new copy in another folder")
 	case errors.As(err, &write):
 		return fmt.Errorf("%w\nNothing is lost. Fix the error, then run the same command to resume", err)

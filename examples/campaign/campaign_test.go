@@ -15,9 +15,8 @@ import (
 	"github.com/qwetty-go/qwetty/mock"
 )
 
-// setupRequests are one for the template, one for a page of chats, and one to learn
-// that the search does not match numbers.
-const setupRequests = 3
+// setupRequests is the one for the template.
+const setupRequests = 1
 
 // A fixture is a campaign to five WhatsApp customers.
 type fixture struct {

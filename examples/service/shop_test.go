@@ -120,7 +120,6 @@ func TestTheWindowAndTheChannelChooseTheMessage(t *testing.T) {
 		{qwetty.ChannelWhatsApp, time.Hour, shippedText},
 		{qwetty.ChannelWhatsApp, almostADay, shippedTemplate},
 		{qwetty.ChannelWhatsApp, 25 * time.Hour, shippedTemplate},
-		{qwetty.ChannelInstagram, almostADay, shippedText},
 	} {
 		t.Run(fmt.Sprint(c.channel, " after ", c.wroteAgo), func(t *testing.T) {
 			test(t, func(t *testing.T, f *fixture) {
@@ -134,14 +133,15 @@ func TestTheWindowAndTheChannelChooseTheMessage(t *testing.T) {
 
 func TestAJobThatCannotBeSentIsKeptAndDoesNotBlockItsChat(t *testing.T) {
 	test(t, func(t *testing.T, f *fixture) {
-		chatID := f.addCustomer("6281200000002", qwetty.ChannelInstagram, 25*time.Hour)
+		chatID := f.addCustomer("6281200000002", qwetty.ChannelWhatsApp, time.Hour)
+		f.Fail(mock.SendMessage, mock.Status(422))
 		f.ship("1", "6281200000002")
 		f.Receive(chatID, "Hello?")
 		synctest.Wait()
 		f.AssertSent(t, text(chatID, answer))
 		got := f.assertJobs(0, 1)
-		if !strings.Contains(got, "Instagram has no templates") {
-			t.Errorf("got the error %q, want one that names Instagram", got)
+		if !strings.Contains(got, "422") {
+			t.Errorf("got the error %q, want the refusal", got)
 		}
 	})
 }

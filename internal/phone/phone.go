@@ -1,4 +1,5 @@
-// Package phone reads phone numbers as people write them.
+// Package phone reads phone numbers as people write them. Its facts about countries were
+// checked against the data of libphonenumber, which is too large to import.
 package phone
 
 import (
@@ -11,33 +12,75 @@ import (
 // E.164 allows up to 15 digits. The shortest numbers in use have 7.
 const minDigits, maxDigits = 7, 15
 
-// savedAsDecimal is what a spreadsheet makes of a number.
-var savedAsDecimal = regexp.MustCompile(`^\s*(\d{7,})\.00?\s*$`)
+// A Number is a phone number with its country code.
+type Number struct {
+	// Digits are as they were written. Key is the same for every spelling: pins store its
+	// hash, so a number's Key must never change.
+	Digits, Key string
+	// Search is the end of the number that all its spellings have.
+	Search string
+}
 
-// Parse returns the digits of a number that has its country code. Its errors
-// never quote the number.
-func Parse(text string) (string, error) {
-	text = savedAsDecimal.ReplaceAllString(text, "$1")
-	text = strings.Replace(text, "(0)", "", 1) // as in +44 (0)20…, where the 0 is for callers in that country
+var (
+	// savedAsDecimal is what a spreadsheet makes of a number.
+	savedAsDecimal = regexp.MustCompile(`^\s*(\d{7,})\.00?\s*$`)
+	// whatsAppSuffix follows the number in WhatsApp's ids for a person. It may name a device.
+	whatsAppSuffix = regexp.MustCompile(`(:\d+)?@(c\.us|s\.whatsapp\.net)$`)
+
+	errCharacter = errors.New("the phone number may have only digits, a leading +, spaces, dashes, dots and brackets")
+	errNoCode    = errors.New("the phone number begins with 0; give it with its country code, as in +62 812…, or use WithCountryCode")
+	errLength    = errors.New("a phone number has 7 to 15 digits, with its country code")
+	errNational  = errors.New("the phone number has too many or too few digits for its country; give it with its area code, and without a carrier's prefix")
+)
+
+// ParseCode returns the digits of a country code such as "62" or "+62".
+func ParseCode(text string) (string, error) {
+	digits, _, err := readDigits(text)
+	if err != nil || digits == "" || countryCode.FindString(digits) != digits {
+		return "", errors.New(`a country code looks like "62" or "+62"`)
+	}
+	return digits, nil
+}
+
+// Parse reads a number. With a home country's code, it also takes one without that code.
+// Its errors never quote the number.
+func Parse(text, home string) (Number, error) {
+	digits, hasPlus, err := readDigits(savedAsDecimal.ReplaceAllString(text, "$1"))
+	if err != nil {
+		return Number{}, err
+	}
+	isNational := false
+	switch {
+	case hasPlus:
+	case strings.HasPrefix(digits, "00"):
+		digits = digits[2:]
+	case home != "" && !beginsWithCode(digits, home):
+		digits, isNational = home+withoutOddTrunkPrefix(digits, home), true
+	}
+	code := countryCode.FindString(digits)
+	switch {
+	case strings.HasPrefix(digits, "0"):
+		return Number{}, errNoCode
+	case len(digits) < minDigits || len(digits) > maxDigits:
+		return Number{}, errLength
+	}
+	return spell(code, withoutTrunkZero(code, digits[len(code):]), isNational)
+}
+
+func readDigits(text string) (_ string, hasPlus bool, _ error) {
 	var digits []byte
-	hasPlus := false
 	for _, r := range text {
+		isSeparator := strings.ContainsRune("().−", r) || unicode.In(r, unicode.White_Space, unicode.Pd, unicode.Cf, unicode.Variation_Selector)
 		switch {
 		case unicode.IsDigit(r):
 			digits = append(digits, '0'+valueOf(r))
-		case (r == '+' || r == '＋') && len(digits) == 0 && !hasPlus:
+		case strings.ContainsRune("+＋", r) && len(digits) == 0 && !hasPlus:
 			hasPlus = true
-		case !unicode.IsSpace(r) && !unicode.In(r, unicode.Pd, unicode.Cf) && !strings.ContainsRune("().", r):
-			return "", errors.New("the phone number may have only digits, a leading +, spaces, dashes, dots and brackets")
+		case !isSeparator:
+			return "", false, errCharacter
 		}
 	}
-	switch {
-	case len(digits) > 0 && digits[0] == '0':
-		return "", errors.New("the phone number begins with 0; give it with its country code, as in +62 812…")
-	case len(digits) < minDigits || len(digits) > maxDigits:
-		return "", errors.New("a phone number has 7 to 15 digits, with its country code")
-	}
-	return string(digits), nil
+	return string(digits), hasPlus, nil
 }
 
 // valueOf relies on Unicode keeping each script's digits in a row, from 0 to 9.
@@ -49,10 +92,8 @@ func valueOf(digit rune) byte {
 	return byte((digit - first) % 10)
 }
 
-// OfPlatformID returns the number in a chat's platformId, or "". WhatsApp's own
-// ids for a person are the number and a suffix.
-func OfPlatformID(id string) string {
-	id = strings.TrimSuffix(strings.TrimSuffix(id, "@c.us"), "@s.whatsapp.net")
-	number, _ := Parse(id)
+// OfPlatformID returns the number in a chat's platformId, or the zero Number.
+func OfPlatformID(id string) Number {
+	number, _ := Parse("+"+strings.TrimPrefix(whatsAppSuffix.ReplaceAllString(id, ""), "+"), "")
 	return number
 }

@@ -75,16 +75,16 @@ func (r *Reply) reset() time.Time {
 	if left == 0 || left > time.Hour {
 		return time.Time{}
 	}
-	return r.serverTime().Add(left)
+	return r.ServerTime().Add(left)
 }
 
 // until measures against the server's clock, which may differ from ours.
 func (r *Reply) until(t time.Time) time.Duration {
-	return min(max(t.Sub(r.serverTime()), 0), MaxHint)
+	return min(max(t.Sub(r.ServerTime()), 0), MaxHint)
 }
 
-// serverTime returns the reply's Date or, without one, when it was received.
-func (r *Reply) serverTime() time.Time {
+// ServerTime returns the reply's Date or, without one, when it was received.
+func (r *Reply) ServerTime() time.Time {
 	if date := r.Date(); !date.IsZero() {
 		return date
 	}

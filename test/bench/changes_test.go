@@ -95,7 +95,7 @@ func TestChangesTable(t *testing.T) {
 	loop := &warehouse{client: c, chats: map[string]time.Time{}}
 	messageCursor := ""
 	out := table(t, "Changed chats\tA crawl of the chats\tWatermark loop\tChats.Changes\tMessages.Changes")
-	for _, round := range []struct{ changed, chatGoal, messageGoal int }{{n, n/100 + 3, n + n/80 + 2}, {300, 8, 315}, {0, 2, 2}} {
+	for _, round := range []struct{ changed, chatGoal, messageGoal int }{{n, n*12/1000 + 3, n + n*12/1000 + 3}, {300, 7, 307}, {0, 1, 1}} {
 		if round.changed < n {
 			writeIn(srv, rng, ids, round.changed)
 		}

@@ -88,7 +88,7 @@ func TestWalkTable(t *testing.T) {
 			loopLost, loopRepeated, loopRequests := crawlInbox(t, plainLoop, changes)
 			lost, repeated, requests := crawlInbox(t, walk, changes)
 			fmt.Fprintf(out, "%d\t%d\t%d\t%d\t%d\t%d\t%d\n", changes, loopLost, loopRepeated, loopRequests, lost, repeated, requests)
-			if lost+repeated > 0 || requests > 150 || (loopLost > 0) != (changes > 0) {
+			if lost+repeated > 0 || requests > 65 || (loopLost > 0) != (changes > 0) {
 				t.Errorf("with %d changes the table does not show what the docs say", changes)
 			}
 		})
@@ -96,7 +96,6 @@ func TestWalkTable(t *testing.T) {
 }
 
 // longList makes up its pages, so that the memory held is the walk's alone.
-// Without a total, the walk must keep its whole trail.
 func longList(n int, withTotal bool) *http.Client {
 	return &http.Client{Transport: testkit.Transport(func(r *http.Request) (*http.Response, error) {
 		page, _ := strconv.Atoi(r.URL.Query().Get("page"))
@@ -140,11 +139,11 @@ func walkLongList(b *testing.B, n int, withTotal bool) (nanoseconds, held float6
 }
 
 func BenchmarkLongWalk(b *testing.B) {
-	for _, pass := range []string{"sequential", "overlapping"} {
-		b.Run(pass, func(b *testing.B) {
+	for _, server := range []string{"with a total", "without"} {
+		b.Run(server, func(b *testing.B) {
 			for b.Loop() {
-				smallTime, smallHeld := walkLongList(b, 100_000, pass == "sequential")
-				largeTime, largeHeld := walkLongList(b, 1_000_000, pass == "sequential")
+				smallTime, smallHeld := walkLongList(b, 100_000, server != "without")
+				largeTime, largeHeld := walkLongList(b, 1_000_000, server != "without")
 				b.ReportMetric(largeTime/smallTime, "time/item@1M÷100k")
 				b.ReportMetric(smallHeld, "B/item@100k")
 				b.ReportMetric(largeHeld, "B/item@1M")

@@ -1,16 +1,21 @@
-package walk
+package list_test
 
 import (
+	"bytes"
 	"cmp"
-	"errors"
+	"context"
 	"fmt"
+	"io"
 	"math"
 	"math/rand/v2"
 	"net/http"
 	"slices"
 	"strconv"
 	"strings"
+	"testing"
 	"time"
+
+	"github.com/qwetty-go/qwetty"
 )
 
 type order int
@@ -60,14 +65,16 @@ type scenario struct {
 	renames  bool // an update moves an item of a list by name
 	bulk     int  // deleted at once, now and then
 
-	idSort   idSort
-	ids      idKind
-	ties     int // items that share a sort key, and that the server shuffles
-	noTotal  bool
-	maxTotal int // the server caps its total
-	cap      int
-	fixed    bool // the server ignores the limit, and gives cap
-	lag      int  // half the reads come from a replica that is so many requests behind
+	idSort idSort
+	// sortsByCreation and ignoresOrder are for a server that does not sort by id.
+	sortsByCreation, ignoresOrder bool
+	ids                           idKind
+	ties                          int // items that share a sort key, and that the server shuffles
+	noTotal                       bool
+	maxTotal                      int // the server caps its total
+	cap                           int
+	fixed                         bool // the server ignores the limit, and gives cap
+	lag                           int  // half the reads come from a replica that is so many requests behind
 }
 
 type record struct {
@@ -91,11 +98,24 @@ type sim struct {
 	stable   map[int]bool // there from the start, so far
 	requests int
 	// bend edits a page before the walk gets it, and reports whether it is refused.
-	bend func(Request, *Page) bool
+	bend func(request, *page) bool
+}
+
+type request struct {
+	page, limit int
+	sort, order string
+}
+
+func (r request) offset() int { return (r.page - 1) * r.limit }
+
+type page struct {
+	items        []*record
+	total, pages int // -1 if it is not given
+	date         time.Time
 }
 
 func newSim(sc scenario) *sim {
-	sc.limit, sc.cap, sc.ties = cmp.Or(sc.limit, MaxLimit), cmp.Or(sc.cap, MaxLimit), max(sc.ties, 1)
+	sc.limit, sc.cap, sc.ties = cmp.Or(sc.limit, 100), cmp.Or(sc.cap, 100), max(sc.ties, 1)
 	s := &sim{scenario: sc, rng: rand.New(rand.NewPCG(sc.seed, 1)), now: time.Unix(1_800_000_000, 0), stable: map[int]bool{}, serialOf: map[string]int{}}
 	for range sc.n {
 		r := s.newRecord()
@@ -119,19 +139,17 @@ func (s *sim) byFallingID(a, b *record) int {
 	}
 }
 
-// config is what package qwetty makes of the parameters that give this order.
-func (s *sim) config() Config {
-	cfg := Config{Limit: s.limit, KeepOrder: math.MaxInt, AppendOnly: s.order == messageLog}
+// params are the caller's for this order.
+func (s *sim) params() qwetty.ListParams {
+	p := qwetty.ListParams{Limit: s.limit}
 	switch s.order {
 	case byName:
-		cfg.Sort = "name"
+		p.Sort = "name"
 	case oldestFirst:
-		cfg.Sort = "createdAt"
-	case newestFirst, byActivity:
-		cfg.KeepOrder = 1000
+		p.Sort, p.Order = "createdAt", qwetty.OrderAsc
 	default:
 	}
-	return cfg
+	return p
 }
 
 func (s *sim) tick() time.Time {
@@ -203,8 +221,6 @@ func (s *sim) update(i int) {
 }
 
 func (s *sim) change(n int) {
-	// An insert that is dated before the last page can hide a delete: see docs/pagination.md.
-	s.now = s.now.Add(time.Duration(min(s.ties, 1000)) * time.Millisecond)
 	for range n {
 		switch kind := s.rng.IntN(3); {
 		case kind == 0 || len(s.rows) == 0:
@@ -240,42 +256,68 @@ func (s *sim) view() snapshot {
 	return pick(s.rng, s.history[0], s.snapshot)
 }
 
-func (s *sim) fetch(req Request) (p Page, refused bool) {
-	if req.Page < 1 || req.Limit < 1 || req.Limit > MaxLimit {
+func (s *sim) fetch(req request) (p page, refused bool) {
+	if req.page < 1 || req.limit < 1 || req.limit > 100 {
 		panic(fmt.Sprintf("the server would refuse %+v", req))
 	}
-	view := s.view()
-	if req.Order != ListOrder && s.idSort == refusesSort {
-		return Page{}, true
-	}
-	limit := min(req.Limit, s.cap)
+	view, own := s.view(), s.params()
+	limit := min(req.limit, s.cap)
 	if s.fixed {
 		limit = s.cap
 	}
 	rows := view.rows
-	from, to := min((req.Page-1)*limit, len(rows)), min(req.Page*limit, len(rows))
-	if req.Order != ListOrder && s.idSort == sortsByID {
+	from, to := min((req.page-1)*limit, len(rows)), min(req.page*limit, len(rows))
+	isOwn := req.sort == own.Sort && req.order == string(own.Order)
+	isReversed := !isOwn && req.order == "asc" && !s.ignoresOrder
+	switch {
+	case req.sort == "id" && s.idSort == sortsByID:
 		rows = view.byID
-	} else if s.ties > 1 {
+	case !isOwn && req.sort == "createdAt" && (s.idSort == sortsByID || s.sortsByCreation):
+		rows = slices.Clone(rows)
+		s.rng.Shuffle(len(rows), func(i, j int) { rows[i], rows[j] = rows[j], rows[i] })
+		slices.SortFunc(rows, func(a, b *record) int { return b.created.Compare(a.created) })
+	case !isOwn && s.idSort == refusesSort:
+		return page{}, true
+	case s.ties > 1 && isReversed:
+		s.shuffleTies(rows, len(rows)-to, len(rows)-from)
+	case s.ties > 1:
 		s.shuffleTies(rows, from, to)
 	}
-	if req.Order == IDAscending {
-		rows = slices.Clone(rows)
-		slices.Reverse(rows)
+	if isReversed {
+		from, to = len(rows)-to, len(rows)-from
 	}
-	p = Page{Sent: s.tick(), Date: s.now.Truncate(time.Second)}
+	p = page{items: slices.Clone(rows[from:to]), total: -1, pages: -1, date: s.tick()}
+	if isReversed {
+		slices.Reverse(p.items)
+	}
 	if !s.noTotal {
-		p.Total, p.HasTotal = min(len(rows), cmp.Or(s.maxTotal, math.MaxInt)), true
-	}
-	for _, r := range rows[from:to] {
-		keys := ItemKeys{ID: r.id, Version: strconv.FormatInt(r.updated.UnixMilli(), 10), Created: r.created, Updated: r.updated}
-		if s.order == byName || s.order == oldestFirst {
-			keys.SortValue = strconv.FormatInt(r.key, 10)
-		}
-		p.Items = append(p.Items, NewItem(keys))
+		p.total = min(len(rows), cmp.Or(s.maxTotal, math.MaxInt))
 	}
 	refused = s.bend != nil && s.bend(req, &p)
 	return p, refused
+}
+
+func (s *sim) RoundTrip(r *http.Request) (*http.Response, error) {
+	if s.requests > 50_000 {
+		panic(fmt.Sprintf("%+v: the walk does not end", s.scenario))
+	}
+	query := r.URL.Query()
+	req := request{sort: query.Get("sort"), order: query.Get("order")}
+	req.page, _ = strconv.Atoi(query.Get("page"))
+	req.limit, _ = strconv.Atoi(query.Get("limit"))
+	p, refused := s.fetch(req)
+	if refused {
+		return &http.Response{StatusCode: http.StatusBadRequest, Body: http.NoBody}, nil
+	}
+	body := fmt.Appendf(nil, `{"meta":{"total":%d,"totalPages":%d},"data":[`, p.total, p.pages)
+	for _, item := range p.items {
+		body = append(append(append(body, `{"id":"`...), item.id...), `","createdAt":`...)
+		body = append(strconv.AppendInt(body, item.created.UnixMilli(), 10), `,"updatedAt":`...)
+		body = append(strconv.AppendInt(body, item.updated.UnixMilli(), 10), `},`...)
+	}
+	body = append(bytes.TrimSuffix(body, []byte(",")), "]}"...)
+	header := http.Header{"Date": {p.date.UTC().Format(http.TimeFormat)}}
+	return &http.Response{StatusCode: http.StatusOK, Header: header, Body: io.NopCloser(bytes.NewReader(body))}, nil
 }
 
 func (s *sim) shuffleTies(rows []*record, from, to int) {
@@ -293,39 +335,53 @@ func (s *sim) shuffleTies(rows []*record, from, to int) {
 	}
 }
 
-var errRefused = errors.New("the server refused the page")
+// A walk is a Paginator of chats or of messages.
+type walk struct {
+	paginator
+	ids func(context.Context) ([]string, error)
+}
 
-// next does what Paginator.Next does, and returns the serials of the items.
-func (s *sim) next(w *Walk) (batch []int, err error) {
-	for !w.Done() && len(batch) == 0 {
-		if s.requests > 50_000 {
-			return nil, errors.New("the walk does not end")
+type paginator interface {
+	More() bool
+	Progress() (done, total int)
+	Checkpoint() string
+	Resume(string) error
+}
+
+func walkOf[T any](p *qwetty.Paginator[T], id func(T) string) walk {
+	return walk{p, func(ctx context.Context) (ids []string, _ error) {
+		batch, err := p.Next(ctx)
+		for _, item := range batch {
+			ids = append(ids, id(item))
 		}
-		p, refused := s.fetch(w.Want())
-		if refused && w.Failed(http.StatusBadRequest) {
-			continue
-		}
-		if refused {
-			return nil, errRefused
-		}
-		fresh, err := w.Got(p)
-		if err != nil {
-			return nil, err
-		}
-		for _, i := range fresh {
-			batch = append(batch, s.serialOf[p.Items[i].ID])
-		}
-		if done, total := w.Progress(); total > 0 && done > total {
-			return nil, fmt.Errorf("the progress is %d of %d", done, total)
-		}
+		return ids, err
+	}}
+}
+
+func (s *sim) start(t testing.TB) walk {
+	c := connect(t, s.RoundTrip)
+	if s.order == messageLog {
+		return walkOf(c.Messages.Paginate("c1", qwetty.MessageListParams{Limit: s.limit}), func(m qwetty.Message) string { return m.ID })
+	}
+	return walkOf(c.Chats.Paginate(s.params()), func(c qwetty.Chat) string { return c.ID })
+}
+
+// next returns the serials of the next batch.
+func (s *sim) next(w walk) (batch []int, _ error) {
+	ids, err := w.ids(context.Background())
+	for _, id := range ids {
+		batch = append(batch, s.serialOf[id])
+	}
+	if done, total := w.Progress(); total > 0 && done > total {
+		return nil, fmt.Errorf("the progress is %d of %d", done, total)
 	}
 	s.change(s.perBatch)
-	return batch, nil
+	return batch, err
 }
 
 // walk goes on until the end, or until stop items have been delivered.
-func (s *sim) walk(w *Walk, stop int) (got []int, err error) {
-	for !w.Done() && err == nil && (stop < 0 || len(got) < stop) {
+func (s *sim) walk(w walk, stop int) (got []int, err error) {
+	for w.More() && err == nil && (stop < 0 || len(got) < stop) {
 		var batch []int
 		batch, err = s.next(w)
 		got = append(got, batch...)
@@ -333,17 +389,18 @@ func (s *sim) walk(w *Walk, stop int) (got []int, err error) {
 	return got, err
 }
 
-func (s *sim) walkAll() ([]int, error) { return s.walk(New(s.config()), -1) }
+func (s *sim) walkAll(t testing.TB) ([]int, error) { return s.walk(s.start(t), -1) }
 
 // plainLoop is the usual page++ loop.
 func (s *sim) plainLoop() (got []int) {
-	for page := 1; ; page++ {
-		p, _ := s.fetch(Request{Page: page, Limit: s.limit})
-		if len(p.Items) == 0 {
+	own := s.params()
+	for number := 1; ; number++ {
+		p, _ := s.fetch(request{page: number, limit: s.limit, sort: own.Sort, order: string(own.Order)})
+		if len(p.items) == 0 {
 			return got
 		}
-		for _, it := range p.Items {
-			got = append(got, s.serialOf[it.ID])
+		for _, item := range p.items {
+			got = append(got, item.serial)
 		}
 	}
 }
@@ -362,7 +419,5 @@ func repeats(got []int) int {
 	return len(got) - len(slices.Compact(slices.Sorted(slices.Values(got))))
 }
 
-// stillCost is what a list of n items costs when nothing changes.
-func stillCost(n int) int { return n/MaxLimit + 1 }
-
-func pick[T any](rng *rand.Rand, from ...T) T { return from[rng.IntN(len(from))] }
+// plainCost is what plain pages of n items cost.
+func plainCost(n int) int { return n/100 + 1 }

@@ -1,4 +1,4 @@
-package feed_test
+package list_test
 
 import (
 	"cmp"
@@ -27,6 +27,7 @@ type quirks struct {
 	refused      string        // and those that it answers with a 400
 	noTotal      bool
 	noDate       bool
+	dateAhead    time.Duration // of a proxy that writes Date
 	cap          int
 	failures     bool // one request in 20 gets a 403
 	chatsAreLazy bool // a message does not move its chat's updatedAt
@@ -49,6 +50,7 @@ type world struct {
 	late     []lateWrite
 	ids      int
 	requests int
+	log      testkit.Buffer
 	broken   string // a chat whose messages give a proxy's 404
 }
 
@@ -127,7 +129,7 @@ func (w *world) ServeHTTP(out http.ResponseWriter, r *http.Request) {
 	w.pass(time.Second)
 	w.change(w.rng.IntN(w.changes + 1))
 	if !w.noDate {
-		out.Header().Set("Date", w.now.Format(http.TimeFormat))
+		out.Header().Set("Date", w.now.Add(w.dateAhead).Format(http.TimeFormat))
 	}
 	query := r.URL.Query()
 	rows, status := w.list(r.URL.Path, query)
@@ -174,6 +176,7 @@ func (w *world) list(path string, query url.Values) ([]*row, int) {
 	}
 	slices.SortFunc(rows, map[string]func(a, b *row) int{
 		"":          func(a, b *row) int { return b.created.Compare(a.created) },
+		"createdAt": func(a, b *row) int { return b.created.Compare(a.created) },
 		"updatedAt": func(a, b *row) int { return b.updated.Compare(a.updated) },
 		"id":        func(a, b *row) int { return strings.Compare(b.id, a.id) },
 	}[field])
@@ -185,17 +188,11 @@ func (w *world) list(path string, query url.Values) ([]*row, int) {
 
 func (w *world) client(t testing.TB) *qwetty.Client {
 	t.Helper()
-	transport := testkit.Transport(func(r *http.Request) (*http.Response, error) {
+	return connect(t, func(r *http.Request) (*http.Response, error) {
 		rec := httptest.NewRecorder()
 		w.ServeHTTP(rec, r)
 		return rec.Result(), nil
-	})
-	c, err := qwetty.NewClient(qwetty.WithAPIKey("key"), qwetty.WithBaseURL("https://qwetty.invalid"),
-		qwetty.WithHTTPClient(&http.Client{Transport: transport}), qwetty.WithoutRateLimit())
-	if err != nil {
-		t.Fatal(err)
-	}
-	return c
+	}, qwetty.WithLogger(w.log.Logger()))
 }
 
 func pick[T any](rng *rand.Rand, from ...T) T { return from[rng.IntN(len(from))] }

@@ -1,0 +1,188 @@
+package list
+
+const (
+	// A page overlaps the last one by a margin, so that a small shift costs no request.
+	// It grows by the largest shift of late, which fades with each page.
+	shiftMemory = 0.95
+	minMargin   = 2
+	// Equal times are passed once they have come in the order of their ids so often that
+	// chance would do that about once in a million times.
+	tiesForProof = 20
+	// maxStalls pages in a row may span the split and have only ties beyond it.
+	maxStalls = 3
+)
+
+// A scan reads a sorted list, down from its head or up towards it. Checkpoints store
+// the exported fields.
+type scan struct {
+	Climbs bool `json:",omitempty"`
+	// Fits has the orders that fit every page so far. The scan goes by those that are in By too.
+	Fits, By orders
+	// Ties has the orders of ids that fit all equal times so far, and Tied weighs those.
+	Ties orders
+	Tied int `json:",omitempty"`
+	// Mark is the last item passed, or only a time. While it is zero, nothing is passed.
+	Mark Key `json:",omitzero"`
+	// Split is the offset of the split when it was last seen.
+	Split int `json:",omitempty"`
+
+	shift      float64 // the largest of late
+	stalls     int
+	search     search
+	isUnderWay bool
+}
+
+// A result is what a page meant to a scan.
+type result int
+
+const (
+	goesOn result = iota
+	// maybeEnded is a short page whose meta announces more: the total is stale, or rows are hidden.
+	maybeEnded
+	ended
+	stuck
+)
+
+func newScan(by orders) scan { return scan{Fits: anyOrder, By: by, Ties: byID} }
+
+func (s *scan) usable() orders { return s.Fits & s.By }
+
+// chases reports whether new items, or changed ones, keep turning up ahead of the scan.
+func (s *scan) chases() bool {
+	return s.Climbs || s.usable().hasAny(anyRising) && !s.usable().hasAny(idFalling)
+}
+
+// want returns the next page, for a server whose pages hold size items.
+func (s *scan) want(size int) Request {
+	margin := min(int(s.shift)+minMargin, size/3)
+	switch {
+	case s.stalls > 0:
+		margin = 1 // ties leave no room for more
+	case s.Split == 0:
+		margin = 0
+	}
+	switch {
+	case s.search.misses > 0:
+		return pageHolding(s.search.next, size, false)
+	case s.Climbs:
+		return pageHolding(s.Split+margin-1, size, true)
+	default:
+		return pageHolding(s.Split-margin, size, false)
+	}
+}
+
+// learn drops the orders that a page does not fit, and reports whether any is left.
+func (s *scan) learn(keys []Key) bool {
+	s.Fits &= fitting(keys)
+	run := 0
+	for i := 1; i < len(keys); i++ {
+		before, tied := relate(keys[i-1], keys[i])
+		run++
+		if tied.hasAny(s.usable() &^ byID) {
+			s.Ties &= before
+			s.Tied = min(s.Tied+min(run, 3), tiesForProof) // a long run is in order by chance less often
+		} else {
+			run = 0
+		}
+	}
+	return s.usable() != 0
+}
+
+// hasPassed reports whether k is behind the mark in every order that may be the list's.
+func (s *scan) hasPassed(k Key) bool {
+	if s.Mark == (Key{}) {
+		return false
+	}
+	behind, tied := relate(k, s.Mark)
+	if s.Climbs {
+		behind, tied = relate(s.Mark, k)
+	}
+	if k.ID == s.Mark.ID {
+		behind |= byID
+	}
+	tiesGoByID := s.Tied == tiesForProof && s.Ties != 0 && s.Mark.ID != ""
+	if tiesGoByID && behind.hasAll(s.Ties) {
+		behind |= tied
+	}
+	return behind.hasAll(s.usable())
+}
+
+// above returns how many of the keys lie above the split.
+func (s *scan) above(keys []Key) (n int) {
+	for n < len(keys) && s.hasPassed(keys[n]) != s.Climbs {
+		n++
+	}
+	return n
+}
+
+// take applies the rule to the page that want named. The items from one index to another are to be delivered.
+func (s *scan) take(p *Page, size int) (from, to int, _ result) {
+	if !s.learn(p.keys) || s.search.misses >= maxMisses {
+		return 0, 0, stuck
+	}
+	limit, above := min(p.Limit, size), s.above(p.keys)
+	isShort := p.length < limit
+	isLast := isShort && !p.announcesMore(p.offset()+p.Limit)
+	// A short page may be the last, which only a scan downwards can confirm.
+	endsBelow := above < len(p.keys) || isLast || isShort && !s.Climbs
+	switch {
+	case p.Number > 1 && above == 0:
+		s.search.tooDeep(p.offset(), size)
+		return 0, 0, goesOn
+	case !endsBelow:
+		s.search.tooShallow(p.offset()+limit, size)
+		return 0, 0, goesOn
+	}
+
+	from, to = above, len(p.keys)
+	if s.Climbs {
+		from, to = 0, above
+	}
+	reachesEnd := isLast
+	if s.Climbs {
+		reachesEnd = p.Number == 1
+	}
+	hasMoved := s.moveMark(p, limit, above)
+	switch {
+	case reachesEnd:
+		return from, to, ended
+	case s.stalls >= maxStalls:
+		return 0, 0, stuck
+	case isShort && !s.Climbs:
+		return from, to, maybeEnded
+	case hasMoved:
+		return from, to, goesOn
+	case s.want(size).offset() == p.offset(): // no other page can do better
+		return 0, 0, stuck
+	default: // the ties come with the page that passes them, so that each batch gets a walk further
+		return 0, 0, goesOn
+	}
+}
+
+// moveMark puts the mark at the far end of a page that spans the split. It reports
+// whether that passes any item: ties of the mark are not passed.
+func (s *scan) moveMark(p *Page, limit, above int) bool {
+	switch {
+	case s.Climbs && above > 0:
+		s.Mark = p.keys[0]
+	case !s.Climbs && above < len(p.keys):
+		s.Mark = p.keys[len(p.keys)-1]
+	}
+	if len(s.Mark.ID) > maxIDLength {
+		s.Mark.ID = ""
+	}
+	aboveNow, hidden := s.above(p.keys), limit-len(p.keys) // nulls and hidden rows take up places too
+	shift, split := s.Split-(p.offset()+above), p.offset()+aboveNow+hidden
+	if s.Climbs {
+		shift, split = -shift, split-hidden
+	}
+	if s.isUnderWay { // what has shifted during a stop says nothing about the next request
+		s.shift = min(max(s.shift*shiftMemory, float64(shift)), float64(limit/3))
+	}
+	s.Split, s.search, s.isUnderWay = split, search{}, true
+	s.stalls++
+	if aboveNow != above {
+		s.stalls = 0
+	}
+	return aboveNow != above
+}
