@@ -19,7 +19,7 @@ var (
 	ErrUnauthorized = errors.New("unauthorized")
 	// ErrForbidden is a 403 other than the quota's, such as a missing permission.
 	ErrForbidden = errors.New("forbidden")
-	// ErrNotFound is a 404.
+	// ErrNotFound is a 404. From Notify and FindByPhone, it means that the number has no chat.
 	ErrNotFound = errors.New("not found")
 	// ErrValidation is a 400, a 422, or an argument that the client refused to send.
 	ErrValidation = errors.New("invalid request")
@@ -42,6 +42,9 @@ var (
 	// ErrSendFailed means that Qwetty accepted the message of SendOnce or Notify with
 	// the status FAILED. The customer got nothing, and the key is free.
 	ErrSendFailed = errors.New("the message was stored with the status FAILED")
+	// ErrWindowClosed means that the [Notification] has only a Text, and the customer's
+	// 24 hours are over. Nothing was sent, and the key is free.
+	ErrWindowClosed = errors.New("the customer has not written in the last 24 hours, and the notification has no template")
 )
 
 // errNoKey marks a failure of the function of [WithAPIKeyFunc].

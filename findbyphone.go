@@ -55,10 +55,14 @@ type lookup struct {
 	began        time.Time
 	roundsBefore int
 	wasIndexed   bool
-	shortcuts    []func(context.Context) error // that have yet to be tried
-	// fresh has the ids of the chats that the server has just shown, and gone of those that it has denied.
-	fresh, gone map[string]bool
+	shortcuts    []shortcut // that have yet to be tried
+	// fresh has the number's chats that the server has just shown, and gone those that it has denied.
+	fresh map[string]Chat
+	gone  map[string]bool
 }
+
+// A shortcut is a request that may answer a lookup without the index.
+type shortcut func(context.Context) error
 
 func newLookup(c call, text string) (*lookup, error) {
 	number, err := phone.Parse(text, c.countryCode)
@@ -67,18 +71,23 @@ func newLookup(c call, text string) (*lookup, error) {
 	}
 	c.notFoundMeansNoChat = true
 	stored, _ := c.phoneIndexes.LoadOrStore(c.extraQuery.Encode(), newPhoneIndex()) // a query can filter the list
-	l := &lookup{call: c, number: number, index: stored.(*phoneIndex), began: c.clock.Now(), fresh: map[string]bool{}, gone: map[string]bool{}}
+	l := &lookup{call: c, number: number, index: stored.(*phoneIndex), fresh: map[string]Chat{}, gone: map[string]bool{}}
+	l.begin()
+	return l, nil
+}
+
+func (l *lookup) begin() {
 	state := l.index.state()
+	l.began = l.clock.Now()
 	l.roundsBefore, l.wasIndexed = state.roundsBegun, len(l.known()) > 0
 	switch {
-	case c.lowPriority:
-		l.shortcuts = append(l.shortcuts, l.searchBesideFirstWalk)
+	case l.lowPriority:
+		l.shortcuts = []shortcut{l.searchBesideFirstWalk}
 	case state.searchIsBlind && (state.isComplete || l.wasIndexed):
-		l.shortcuts = append(l.shortcuts, l.readNewest)
+		l.shortcuts = []shortcut{l.readNewest}
 	default:
-		l.shortcuts = append(l.shortcuts, l.search, l.readNewest)
+		l.shortcuts = []shortcut{l.search, l.readNewest}
 	}
-	return l, nil
 }
 
 // find returns the number's chats, best first, or errNoChat. They may have been deleted.
@@ -114,16 +123,24 @@ func (l *lookup) known() []Chat {
 		}
 		return n
 	}
-	chats := slices.DeleteFunc(l.index.get(l.number), func(c Chat) bool { return l.gone[c.ID] })
-	slices.SortStableFunc(chats, func(a, b Chat) int { return cmp.Or(rank(b)-rank(a), b.UpdatedAt.Compare(a.UpdatedAt)) })
+	chats := slices.AppendSeq(slices.DeleteFunc(l.index.get(l.number), l.isFresh), maps.Values(l.fresh))
+	chats = slices.DeleteFunc(chats, func(c Chat) bool { return l.gone[c.ID] })
+	slices.SortStableFunc(chats, func(a, b Chat) int {
+		return cmp.Or(rank(b)-rank(a), b.UpdatedAt.Compare(a.UpdatedAt), strings.Compare(a.ID, b.ID))
+	})
 	return chats
+}
+
+func (l *lookup) isFresh(c Chat) bool {
+	_, ok := l.fresh[c.ID]
+	return ok
 }
 
 func (l *lookup) isAnswered() bool {
 	state, chats := l.index.state(), l.known()
 	age := l.began.Sub(state.asOf)
 	// A disconnected chat takes no message, so it is worth reading on for another.
-	if len(chats) > 0 && chats[0].isConnected() && (age <= trustHits || l.fresh[chats[0].ID]) {
+	if len(chats) > 0 && chats[0].isConnected() && (age <= trustHits || l.isFresh(chats[0])) {
 		return true
 	}
 	isCurrent := state.roundsEnded > l.roundsBefore || l.lowPriority && age <= trustMisses
@@ -148,7 +165,7 @@ func (l *lookup) searchBesideFirstWalk(ctx context.Context) error {
 
 func (l *lookup) search(ctx context.Context) error {
 	err := l.readPage(ctx, ListParams{Search: l.number.Search})
-	if err == nil && l.wasIndexed && !slices.ContainsFunc(l.known(), func(c Chat) bool { return l.fresh[c.ID] }) {
+	if err == nil && l.wasIndexed && len(l.fresh) == 0 {
 		l.index.noteBlindSearch()
 	}
 	return err
@@ -175,13 +192,16 @@ func (l *lookup) readPage(ctx context.Context, p ListParams) error {
 func (l *lookup) addFresh(chats ...Chat) {
 	l.index.add(chats)
 	for _, c := range chats {
-		l.fresh[c.ID] = true
+		if c.phoneKey() == l.number.Key {
+			l.fresh[c.ID] = c
+		}
 	}
 }
 
 func (l *lookup) forget(chatID string) {
 	l.gone[chatID] = true
 	l.index.remove(chatID)
+	l.begin() // what was read before may be too old to show that there is no other
 }
 
 // findExisting asks the server about a chat from the index, which learns of no deletions.
@@ -192,7 +212,7 @@ func (l *lookup) findExisting(ctx context.Context) (*Chat, error) {
 			return nil, err
 		}
 		best := chats[0]
-		if l.fresh[best.ID] || !l.wasIndexed {
+		if l.isFresh(best) || !l.wasIndexed {
 			return best.clone(), nil
 		}
 		var now Chat
@@ -211,9 +231,12 @@ func (l *lookup) findExisting(ctx context.Context) (*Chat, error) {
 	}
 }
 
-// mayBeOnWhatsApp and isConnected are true where the server does not say.
-func (c Chat) mayBeOnWhatsApp() bool {
-	return c.Channel == nil || c.Channel.Type == "" || strings.Contains(strings.ToUpper(string(c.Channel.Type)), string(ChannelWhatsApp))
+// phoneKey returns the key of the chat's number, or "" if it has none or is known not to be on WhatsApp.
+func (c Chat) phoneKey() string {
+	if c.Channel != nil && c.Channel.Type != "" && !strings.Contains(strings.ToUpper(string(c.Channel.Type)), string(ChannelWhatsApp)) {
+		return ""
+	}
+	return phone.OfPlatformID(c.PlatformID).Key
 }
 
 func (c Chat) isConnected() bool {

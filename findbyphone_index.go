@@ -62,9 +62,12 @@ func (x *phoneIndex) get(number phone.Number) (chats []Chat) {
 func (x *phoneIndex) add(chats []Chat) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
+	if x.roundsBegun == 0 {
+		return // no round would tell of a newer chat of these numbers
+	}
 	for _, c := range chats {
 		x.removeLocked(c.ID)
-		if key := phone.OfPlatformID(c.PlatformID).Key; key != "" && c.mayBeOnWhatsApp() {
+		if key := c.phoneKey(); key != "" {
 			x.byNumber[key], x.numberByID[c.ID] = append(x.byNumber[key], c), key
 		}
 	}

@@ -200,3 +200,129 @@ func TestReplyWindow(t *testing.T) {
 		}
 	}
 }
+
+func whatsApp(state qwetty.ChannelState) *qwetty.Channel {
+	return &qwetty.Channel{Type: qwetty.ChannelWhatsApp, State: state}
+}
+
+func wantChat(t *testing.T, c *qwetty.Client, number, want string, opts ...qwetty.RequestOption) {
+	t.Helper()
+	chat, err := c.Chats.FindByPhone(t.Context(), number, opts...)
+	if want == "" && !errors.Is(err, qwetty.ErrNotFound) || want != "" && (err != nil || chat.ID != want) {
+		t.Errorf("%s: got %+v and error %v, want the id %q", number, chat, err, want)
+	}
+}
+
+func TestWhichChatOfANumberIsBest(t *testing.T) {
+	const exact, other = "5547980000123", "554780000123"
+	chats := []qwetty.Chat{ // oldest first, and best first
+		{PlatformID: exact + ":12@s.whatsapp.net", Channel: whatsApp(qwetty.ChannelConnected)},
+		{PlatformID: other},
+		{PlatformID: exact, Channel: whatsApp(qwetty.ChannelDisconnected)},
+		{PlatformID: exact, Channel: &qwetty.Channel{Type: qwetty.ChannelInstagram}},
+		{PlatformID: exact, Channel: &qwetty.Channel{}},
+	}
+	srv := mock.New(t)
+	var ids []string
+	for _, chat := range chats {
+		ids = append(ids, srv.AddChat(chat).ID)
+	}
+	c := srv.Client(qwetty.WithCache(time.Hour))
+	for _, want := range []string{ids[0], ids[1], ids[2], ""} {
+		for _, c := range []*qwetty.Client{c, c, srv.Client()} {
+			wantChat(t, c, "+55 47 98000-0123", want)
+		}
+		_, _ = c.Chats.Get(t.Context(), want)
+		srv.DeleteChat(want)
+	}
+}
+
+func TestACustomerWhoHasMovedToAnotherChannel(t *testing.T) {
+	for _, opts := range [][]qwetty.RequestOption{nil, {low}} {
+		for _, first := range []int{1999, 1500, 9000} { // the first walk has not begun, is under way, or has ended
+			srv, _ := withNumbers(t, 2000)
+			c := srv.Client()
+			_, _ = c.Chats.FindByPhone(t.Context(), numberOf(first), opts...)
+			_, _ = c.Chats.FindByPhone(t.Context(), numberOf(1990), opts...)
+			moved := srv.AddChat(qwetty.Chat{PlatformID: numberOf(1990)})
+			for i := range 300 {
+				srv.AddChat(qwetty.Chat{PlatformID: numberOf(5000 + i)})
+			}
+			srv.Advance(48 * time.Hour)
+			wantChat(t, c, numberOf(1990), moved.ID, opts...)
+		}
+	}
+}
+
+func TestALiveLookupDoesNotWaitForALowOne(t *testing.T) {
+	bubble(t, "", func(t *testing.T) {
+		srv, ids := withNumbers(t, 500)
+		c := srv.Client()
+		ctx, cancel := context.WithCancel(t.Context())
+		var wg sync.WaitGroup
+		for range 3000 {
+			wg.Go(func() { _, _ = c.Messages.Send(ctx, ids[499], hello, low) })
+		}
+		inOrder(&wg, func() {}, func() { _, _ = c.Chats.FindByPhone(ctx, numberOf(9000), low) })
+		start := srv.Now()
+		wantChat(t, c, numberOf(0), ids[0])
+		between(t, "the live lookup", srv.Now().Sub(start), 0, 10*time.Second)
+		cancel()
+		wg.Wait()
+	})
+}
+
+func TestACustomerWhoHasJustWrittenIsOnTheNewestPage(t *testing.T) {
+	srv, ids := withNumbers(t, 20_000)
+	srv.Receive(ids[3], "Hi")
+	wantChat(t, srv.Client(), numberOf(3), ids[3])
+	if n := len(srv.Requests()); n != 2 {
+		t.Errorf("%d requests, want a search and the newest page", n)
+	}
+}
+
+func TestTheWindowRunsFromWhenTheCustomerWrote(t *testing.T) {
+	srv := mock.New(t)
+	chat := srv.AddChat(qwetty.Chat{Channel: whatsApp("")}).ID
+	stored := srv.Now().Add(-time.Hour)
+	srv.AddMessage(qwetty.Message{ChatID: chat, SendAt: stored.Add(-24 * time.Hour), ReceivedAt: stored, CreatedAt: stored})
+	closes, err := srv.Client().Chats.ReplyWindow(t.Context(), chat)
+	_, sendErr := srv.Client().Messages.Send(t.Context(), chat, hello)
+	if err != nil || !closes.IsZero() || !errors.Is(sendErr, qwetty.ErrValidation) {
+		t.Errorf("got %v and the errors %v and %v, want a closed window and a refused text", closes, err, sendErr)
+	}
+	earlier := srv.AddMessage(qwetty.Message{ChatID: chat, CreatedAt: stored.Add(-time.Hour)})
+	if closes, err = srv.Client().Chats.ReplyWindow(t.Context(), chat); err != nil || !closes.Equal(earlier.CreatedAt.Add(24*time.Hour)) {
+		t.Errorf("got %v and the error %v, want the window of the message that was written last", closes, err)
+	}
+}
+
+// It is the start of the year 2000.
+func TestATimeWithoutAZone(t *testing.T) {
+	const (
+		local     = `{"id":"local","createdAt":"1999-12-31 23:00:00","receivedAt":"1999-12-31 23:00:00"}`
+		localSend = `{"id":"send","createdAt":"1999-12-31T23:30:00Z","sendAt":"1999-12-30 20:00:00","receivedAt":"1999-12-31T23:30:00Z"}`
+		ours      = `{"id":"ours","senderId":"u","createdAt":"1999-12-31 23:50:00"}`
+		recent    = `{"id":"recent","createdAt":"1999-12-31T23:00:00Z","receivedAt":"1999-12-31T23:00:00Z"}`
+		old       = `{"id":"old","senderId":"u","createdAt":"1999-12-01T00:00:00Z"}`
+	)
+	for want, chats := range map[string][][]string{
+		"an error": {{local}, {local, recent}, {ours, local}, {localSend}, {localSend, recent}},
+		"open":     {{recent, local}, {ours, recent}},
+		"closed":   {{old, local}, {ours}},
+	} {
+		for _, chat := range chats {
+			bubble(t, want, func(t *testing.T) {
+				s := always(t, chatOf(fmt.Sprintf(`{"total":%d}`, len(chat)), chat))
+				closes, err := s.Chats.ReplyWindow(t.Context(), "c1")
+				got := map[bool]string{true: "closed", false: "open"}[closes.IsZero()]
+				if err != nil && strings.Contains(err.Error(), "time zone") {
+					got = "an error"
+				}
+				if got != want {
+					t.Errorf("%s: got %s and the error %v, want %s", chat, got, err, want)
+				}
+			})
+		}
+	}
+}

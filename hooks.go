@@ -11,7 +11,8 @@ import (
 type Hooks struct {
 	// OnCall runs when a call begins, also one that will send nothing, such as a
 	// cache hit. The call and its other hooks use the returned context, and done
-	// gets the final error. SendOnce is one call, and so is each page of a walk or a feed.
+	// gets the final error. SendOnce, Notify and FindByPhone are one call each, and so is
+	// each page of a walk or a feed.
 	OnCall func(context.Context, Call) (_ context.Context, done func(error))
 	// OnAttempt runs after each request.
 	OnAttempt func(context.Context, Attempt)

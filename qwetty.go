@@ -13,10 +13,10 @@
 //
 // # Sending
 //
-// [MessageService.SendOnce] gets a message to its customer once, across lost
-// replies, outages and crashes. It needs a [Ledger]. [MessageService.Send] needs
-// none, and gives up where a retry could send twice. [ChatService.FindByPhone]
-// finds the chat.
+// [MessageService.Notify] gets a message to a phone number once, across lost replies,
+// outages and crashes, and [MessageService.SendOnce] does so for a chat. Both need a
+// [Ledger]. [MessageService.Send] needs none, and gives up where a retry could send
+// twice. [Advise] tells a job what to do with any error.
 //
 // # Rate limit
 //

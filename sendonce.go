@@ -3,6 +3,7 @@ package qwetty
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"strings"
@@ -96,18 +97,33 @@ func (t MessageType) canonical() string { return strings.ToUpper(string(cmp.Or(t
 
 // Post implements once.Caller.
 func (o *onceCall) Post(ctx context.Context, chatID string) error {
-	p, _, err := o.choose(ctx, chatID)
-	if err != nil {
-		return err
+	for {
+		p, until, err := o.choose(ctx, chatID)
+		if err == nil {
+			err = o.post(ctx, chatID, p, until)
+		}
+		if !errors.Is(err, errChoiceExpired) {
+			return err
+		}
 	}
+}
+
+var errChoiceExpired = errors.New("the choice of the message has expired")
+
+func (o *onceCall) post(ctx context.Context, chatID string, p MessageSendParams, until time.Time) error {
 	r, err := o.newRequest(sendMessage.with(chatID), nil, p)
 	if err != nil {
 		return err
 	}
 	var m Message
 	h := handler{
-		decode:     func(d *wire.Decoder, reply *wire.Reply) error { return d.Data(reply, &m) },
-		beforeSend: func(ctx context.Context) error { return o.job.Begin(ctx, p.draft()) },
+		decode: func(d *wire.Decoder, reply *wire.Reply) error { return d.Data(reply, &m) },
+		beforeSend: func(ctx context.Context) error {
+			if !until.IsZero() && !o.clock.Now().Before(until) {
+				return errChoiceExpired
+			}
+			return o.job.Begin(ctx, p.draft())
+		},
 		afterSend: func(ctx context.Context, a attempt) {
 			o.lastReply = a.reply
 			if a.failed != nil {
@@ -167,10 +183,8 @@ func (o *onceCall) result(chatID string, outcome once.Outcome, cause error) (*Me
 		}
 	}
 	sent.ChatID = cmp.Or(sent.ChatID, chatID)
-	for _, d := range o.job.Drafts {
-		if d.Hash(chatID) == outcome.Message {
-			return &sent, nil
-		}
+	if o.job.Wanted(chatID, outcome) {
+		return &sent, nil
 	}
 	end.stop = ErrKeyUsed
 	return &sent, end

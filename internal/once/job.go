@@ -70,6 +70,7 @@ type Job struct {
 	Attempts int
 
 	book      *book
+	pin       *pin // nil unless the job is a Notify
 	attemptID string
 	ended     Outcome   // of the last attempt, which the ledger may lack
 	recordErr error     // why it does
@@ -140,6 +141,9 @@ func (j *Job) Begin(ctx context.Context, d Draft) error {
 		Outcome: Outcome{Message: d.Hash(j.book.chatID)}, ID: j.attemptID, Process: j.Sender.process,
 		Content: d.content(j.book.chatID), Start: now, End: now.Add(j.AttemptTimeout), Settle: j.SettleTime,
 	})
+	if err == nil && j.pin != nil {
+		err = j.swapPin(ctx, j.book.chatID, Hash(j.book.chatID, j.draftHashes(j.book.chatID)...))
+	}
 	// The attempt's timer is not enough: it stands still while the machine sleeps.
 	if err == nil && j.Clock.Now().Sub(now) >= j.AttemptTimeout {
 		err = ledger.Failed(errors.New("recording the attempt took longer than its timeout"))

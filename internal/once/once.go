@@ -10,6 +10,7 @@
 // each key instead, an abandoned key could take a later key's message for its own.
 //
 //   - job.go: the state machine, and recording a POST.
+//   - pin.go: choosing one of the chats of a phone number.
 //   - settle.go: when to look at the chat, and storing the verdict.
 //   - verdict.go, window.go and content.go: what a look shows. Pure functions.
 //   - record.go and book.go: the stored format, and reading and swapping it.

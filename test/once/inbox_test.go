@@ -74,6 +74,16 @@ func (in *inbox) newestFirst(chat string) []message {
 	return messages
 }
 
+// newest returns the date of a chat's last message, or the zero time.
+func (in *inbox) newest(chat string) (at time.Time) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if messages := in.chats[chat]; len(messages) > 0 {
+		at = messages[len(messages)-1].CreatedAt
+	}
+	return at
+}
+
 // list answers GET /chats/{id}/messages.
 func (in *inbox) list(w http.ResponseWriter, r *http.Request, chat string) {
 	page, limit := queryInt(r, "page", 1), queryInt(r, "limit", 20)

@@ -119,6 +119,12 @@ func (w *world) listThroughCache(reply http.ResponseWriter, r *http.Request, cha
 	_, _ = reply.Write(cached.body)
 }
 
+// chatInPath returns the chat in a request's path, or "".
+func chatInPath(r *http.Request) string {
+	_, rest, _ := strings.Cut(r.URL.Path, "/chats/")
+	return strings.TrimSuffix(rest, "/messages")
+}
+
 func (w *world) serveRead(reply http.ResponseWriter, r *http.Request, c *call) error {
 	if err := sleep(r.Context(), w.latency()); err != nil {
 		return err
@@ -139,13 +145,22 @@ func (w *world) serveRead(reply http.ResponseWriter, r *http.Request, c *call) e
 		writeJSON(reply, http.StatusOK, map[string]any{"data": map[string]string{"id": id, "content": templates[id]}})
 		return nil
 	}
+	chat := chatInPath(r)
+	if chat == "" {
+		w.listChats(reply, r)
+		return nil
+	}
+	if w.isDeleted(c.job, chat) {
+		writeRefusal(reply, http.StatusNotFound, "Chat not found")
+		return nil
+	}
 	w.locked(func() {
 		w.counts.reads++
 		w.looks[c.job.chat]++
 		w.counts.mostLooks = max(w.counts.mostLooks, w.looks[c.job.chat])
 	})
 	w.note(c, "GET ?%s", r.URL.RawQuery)
-	w.listThroughCache(reply, r, c.job.chat)
+	w.listThroughCache(reply, r, chat)
 	slow := w.chance(w.failedRead)
 	if slow { // the page and its Date are old when they arrive
 		return sleep(r.Context(), w.between(3*time.Second, 25*time.Second))
@@ -168,8 +183,8 @@ func (w *world) drawFate() fate {
 }
 
 func (w *world) serveSend(reply http.ResponseWriter, r *http.Request, c *call) error {
-	m, err := readSend(r, c.job.chat, w.unrendered)
-	if err != nil {
+	m, err := readSend(r, chatInPath(r), w.unrendered)
+	if err != nil || w.channelRefuses(reply, c, m) {
 		return err
 	}
 	f := w.drawFate()
@@ -252,7 +267,7 @@ func (w *world) scheduleOthers(j *job) {
 			return
 		}
 		w.after(j.due+w.between(-3*time.Minute, 5*time.Minute), func() {
-			m.ChatID, m.Type, m.CreatedAt = j.chat, cmp.Or(m.Type, "TEXT"), w.rowTime()
+			m.ChatID, m.Type, m.CreatedAt = w.anyChatOf(j), cmp.Or(m.Type, "TEXT"), w.rowTime()
 			if m.SenderID == "" {
 				m.ReceivedAt = m.CreatedAt
 			}

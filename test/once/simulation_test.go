@@ -58,6 +58,7 @@ var oddServers = map[string]server{
 // A wrong clock that Date does not show, together with an altered text, is two faults at
 // once. The docs exclude that, so those servers alter no text.
 func TestEveryFaultOnOddServers(t *testing.T) {
+	t.Parallel()
 	forEachSeed(t, func(t *testing.T, seed uint64) {
 		var results []result
 		for name, s := range oddServers {
@@ -180,7 +181,7 @@ func judge(j *job, m method) map[finding]bool {
 		switch {
 		case !c.reported:
 		case c.err == nil:
-			mark(falseSent, !slices.Contains(j.copies, c.message.ID) || c.message.ChatID != j.chat)
+			mark(falseSent, !slices.Contains(j.copies, c.message.ID) || strings.TrimSuffix(c.message.ChatID, secondChat) != j.chat)
 		case m.retry(c.err):
 			// It may know nothing of other calls, but must admit its own doubtful attempt.
 			ownLands := slices.ContainsFunc(j.posts, func(p post) bool { return p.lands && p.call == c })

@@ -57,6 +57,8 @@ type server struct {
 	jumps bool
 	// unrendered stores a template without its values.
 	unrendered bool
+	// searchesNumbers is for Notify.
+	searchesNumbers bool
 	// cache keeps replies by their URL for ten minutes, as nginx does: it ignores no-cache, and sends no Age.
 	cache bool
 }
@@ -120,10 +122,11 @@ type world struct {
 	history   map[string][]event     // by chat
 	looks     map[string]int         // by chat: the reads since its last POST
 	cached    map[string]cachedReply // by URL
+	customers map[string]*customer   // by the chat that their jobs name; nil unless the method goes by phone
 	counts    counts
 }
 
-type counts struct{ requests, reads, mostLooks, crashes, ledgerErrors int }
+type counts struct{ requests, reads, mostLooks, crashes, ledgerErrors, lateTexts int }
 
 func newWorld(seed uint64, jobs int, f faults, m method) *world {
 	w := &world{
@@ -138,6 +141,9 @@ func newWorld(seed uint64, jobs int, f faults, m method) *world {
 		w.addBurst(jobs)
 	}
 	w.jobs = w.jobs[:jobs]
+	if m.name == notify.name {
+		w.addCustomers()
+	}
 	return w
 }
 
