@@ -117,7 +117,7 @@ func (c call) attempt(ctx context.Context, r *request, h handler, turn *throttle
 		return attempt{}, err
 	}
 	// The slot is released at the end, also if the caller's own code panics.
-	outcome, health := throttle.Outcome{Unused: true}, throttle.Unclear
+	outcome, health, hasLeft := throttle.Outcome{Unused: true}, throttle.Unclear, false
 	defer func() { turn.Release(ctx, outcome, health) }()
 
 	key, err := c.apiKey(ctx)
@@ -127,6 +127,17 @@ func (c call) attempt(ctx context.Context, r *request, h handler, turn *throttle
 	// The timeout starts before beforeSend, so that a process that freezes there cannot send late.
 	attemptCtx, cancel := c.clock.WithTimeout(ctx, r.attemptTimeout)
 	defer cancel()
+	if c.lowPriority && c.lowBudget != nil {
+		refund, err := c.lowBudget.take(attemptCtx, c.clock.Now())
+		if err != nil {
+			return attempt{}, err
+		}
+		defer func() {
+			if !hasLeft {
+				refund()
+			}
+		}()
+	}
 	if err := c.spendBudget(attemptCtx, h.beforeSend); err != nil {
 		return attempt{}, err
 	}
@@ -135,6 +146,7 @@ func (c call) attempt(ctx context.Context, r *request, h handler, turn *throttle
 	sentAt := c.clock.Now()
 	result := c.exchange(attemptCtx, cancel, r, key)
 	took := c.clock.Now().Sub(sentAt)
+	hasLeft = !result.NotSent
 	if result.Reply != nil {
 		result.Reply.SentAt, result.Reply.ReceivedAt = sentAt, sentAt.Add(took)
 	}

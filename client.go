@@ -34,6 +34,7 @@ type Client struct {
 	cache        *cache.Cache[policy] // nil without WithCache
 	observer     *observer
 	counters     *counters
+	lowBudget    *lowBudget // nil without WithLowPriorityBudget
 	countryCode  string
 	phoneIndexes *sync.Map    // a *phoneIndex for each query
 	sender       *once.Sender // nil without WithLedger
@@ -67,6 +68,9 @@ func NewClient(opts ...Option) (*Client, error) {
 	c.counters.budget.Store(cfg.budget)
 	if cfg.cacheTTL > 0 {
 		c.cache = cache.New[policy](cfg.cacheTTL)
+	}
+	if c.lowBudget = cfg.lowBudget; c.lowBudget != nil {
+		c.lowBudget.ledger = cfg.ledger
 	}
 	if cfg.ledger != nil {
 		c.sender = once.NewSender(cfg.ledger)

@@ -36,6 +36,7 @@ type config struct {
 	ledger      Ledger
 	countryCode string
 	budget      int64
+	lowBudget   *lowBudget
 	cacheTTL    time.Duration
 	logger      *slog.Logger
 	hooks       []Hooks
@@ -66,6 +67,9 @@ func newConfig(opts []Option) (*config, error) {
 		if err := opt.applyClient(c); err != nil {
 			return nil, err
 		}
+	}
+	if c.lowBudget != nil && c.ledger == nil {
+		return nil, invalidf("WithLowPriorityBudget needs WithLedger, to count across restarts")
 	}
 	return c, require(c.response == nil, "WithResponse belongs on a call, not on the client")
 }

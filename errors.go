@@ -31,7 +31,7 @@ var (
 	ErrOutcomeUnknown = errors.New("outcome unknown: the request may have been carried out")
 	// ErrListUnstable ends a walk that cannot vouch for having seen every item.
 	ErrListUnstable = list.ErrUnstable
-	// ErrBudgetSpent means that [WithRequestBudget] allows no more requests.
+	// ErrBudgetSpent means that [WithLowPriorityBudget] or [WithRequestBudget] allows no more requests.
 	ErrBudgetSpent = errors.New("the request budget is spent")
 	// ErrShutdown ends the calls of a client after [Client.Shutdown]. Nothing was
 	// sent, unless the error also matches ErrOutcomeUnknown.

@@ -1,6 +1,7 @@
 package qwetty
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"net/http"
@@ -90,24 +91,18 @@ func WithLimiter(l Limiter) Option {
 			return invalidf("WithLimiter: the limiter is nil")
 		}
 		c.limiter = l
-		if err := validate(l); err != nil {
-			return err
-		}
-		return checkRate(l.Rate())
+		return cmp.Or(validate(l), checkRate(l.Rate()))
 	})
 }
 
-// WithLedger gives [MessageService.SendOnce] its memory. All processes that may
-// get the same job must share one.
+// WithLedger gives Notify, SendOnce and [WithLowPriorityBudget] their memory. All
+// processes that may get the same job must share one.
 //
 // If l has a method Validate() error, [NewClient] fails with its error.
 func WithLedger(l Ledger) Option {
 	return clientOption(func(c *config) error {
 		c.ledger = l
-		if l == nil {
-			return invalidf("WithLedger: the ledger is nil")
-		}
-		return validate(l)
+		return cmp.Or(require(l != nil, "WithLedger: the ledger is nil"), validate(l))
 	})
 }
 

@@ -11,8 +11,8 @@ import (
 
 // A Limiter counts the requests made with one key. Clients that share it
 // through [WithLimiter] share the limit, the pause after a 429 and the room that
-// walks leave, and they take turns. [NewLimiter] makes one for a process, and the module qwettyredis
-// one for many.
+// walks leave, and they take turns. [NewLimiter] makes one for a process, and
+// [NewSharedLimiter] one for many.
 //
 // A Limiter never sleeps: the client queues its callers and does the waiting.
 // While a Limiter returns errors, the client logs that and paces by itself.
@@ -29,7 +29,7 @@ type Limiter interface {
 type SlotRequest struct {
 	// ID is random, and comes back in the SlotOutcome.
 	ID uint64
-	// Now is the client's time. A Limiter that spans machines uses its own.
+	// Now is the client's time. A Limiter that has a clock may use that.
 	Now time.Time
 	// Walk marks a page of a walk or a low-priority call, which must leave room
 	// for other calls.

@@ -18,20 +18,16 @@
 package qwettyredis
 
 import (
+	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/redis/go-redis/v9"
-)
 
-// keyFor hashes the name, because the API key is an obvious choice for one.
-func keyFor(kind, name string) string {
-	sum := sha256.Sum256([]byte(name))
-	return "qwetty:" + kind + ":" + hex.EncodeToString(sum[:8])
-}
+	"github.com/qwetty-go/qwetty/internal/ledger"
+)
 
 // checkClient refuses a client that cannot keep a key in one place.
 func checkClient(rdb redis.Scripter) error {
@@ -49,23 +45,36 @@ func checkClient(rdb redis.Scripter) error {
 
 // runScript returns a script's reply. It returns early if ctx ends, which go-redis
 // does not do by default. Redis may then still run the script.
-func runScript(ctx context.Context, rdb redis.Scripter, script *redis.Script, keys []string, args ...any) (string, error) {
-	if err := checkClient(rdb); err != nil {
-		return "", err
-	}
-	if err := ctx.Err(); err != nil {
-		return "", fmt.Errorf("qwettyredis: %w", err)
+func runScript(ctx context.Context, rdb redis.Scripter, script *redis.Script, key string, args ...any) (reply []string, err error) {
+	if err := cmp.Or(checkClient(rdb), ctx.Err()); err != nil {
+		return nil, err
 	}
 	done := make(chan *redis.Cmd, 1)
-	go func() { done <- script.Run(ctx, rdb, keys, args...) }()
+	go func() { done <- script.Run(ctx, rdb, []string{"qwetty:" + key}, args...) }()
 	select {
 	case cmd := <-done:
-		reply, err := cmd.Text()
-		if err != nil {
-			return "", fmt.Errorf("qwettyredis: %w", err)
-		}
-		return reply, nil
+		reply, err = cmd.StringSlice()
 	case <-ctx.Done():
-		return "", fmt.Errorf("qwettyredis: %w", ctx.Err())
+		err = ctx.Err()
 	}
+	switch {
+	case errors.Is(err, redis.ErrClosed):
+		return nil, fmt.Errorf("qwettyredis: %w: %w", ledger.ErrClosed, err)
+	case err != nil:
+		return nil, fmt.Errorf("qwettyredis: %w", err)
+	}
+	return reply, nil
+}
+
+// marked tells an empty value from an absent one, for a script.
+func marked(value []byte) string {
+	if value == nil {
+		return ""
+	}
+	return ":" + string(value)
+}
+
+// lifetime is in milliseconds, rounded up. Redis refuses 0.
+func lifetime(keep time.Duration) int64 {
+	return max(keep+time.Millisecond-1, time.Millisecond).Milliseconds()
 }

@@ -1,14 +1,12 @@
 package qwettyredis_test
 
 import (
-	"bytes"
 	"context"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
-	"io"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
@@ -17,7 +15,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/alicebob/miniredis/v2"
@@ -26,7 +23,6 @@ import (
 	"github.com/qwetty-go/qwetty"
 	"github.com/qwetty-go/qwetty/internal/ledgertest"
 	"github.com/qwetty-go/qwetty/internal/testkit"
-	"github.com/qwetty-go/qwetty/mock"
 	"github.com/qwetty-go/qwetty/qwettyredis"
 	"github.com/qwetty-go/qwetty/webhook"
 )
@@ -107,19 +103,21 @@ func TestTheStoreRefusesARing(t *testing.T) {
 	}
 }
 
-// stalling is a Redis whose first script is delayed until resume is closed.
+// stalling is a Redis whose first write is delayed until resume is closed.
 type stalling struct {
 	redis.Scripter
 	runsFirst             bool // only the reply is delayed
-	calls                 atomic.Int64
+	writes                atomic.Int64
 	stalled, resume, done chan struct{}
 }
 
 func (s *stalling) EvalSha(ctx context.Context, sha string, keys []string, args ...any) *redis.Cmd {
 	run := sync.OnceValue(func() *redis.Cmd { return s.Scripter.EvalSha(context.WithoutCancel(ctx), sha, keys, args...) })
+	if isRead := len(args) == 1; isRead {
+		return run()
+	}
 	defer func() { s.done <- struct{}{} }()
-	call := s.calls.Add(1)
-	if call == 1 {
+	if s.writes.Add(1) == 1 {
 		if s.runsFirst {
 			run()
 		}
@@ -148,14 +146,64 @@ func TestAnAbandonedClaimIsGivenBack(t *testing.T) {
 				_, err := qwettyredis.NewStore(rdb, "shop").Claim(ctx, "id", time.Hour)
 				return err
 			})
-			if !testkit.Eventually(func() bool { return len(rdb.done) == 1 }) {
+			if !testkit.Eventually(func() bool { return len(rdb.done) > 0 }) {
 				t.Fatal("no release was sent, want one")
 			}
-			close(rdb.resume)
 			<-rdb.done
+			close(rdb.resume)
 			<-rdb.done
 			claimAndRelease()
 		})
+	}
+}
+
+// claimAsVersion02 runs the script of that release, and returns the key's holder.
+func claimAsVersion02(t *testing.T, rdb redis.Scripter, token string) string {
+	holder, err := rdb.Eval(t.Context(), `
+		if redis.call('GET', KEYS[2]) then return 'released' end
+		local current = redis.call('GET', KEYS[1]) or ARGV[1]
+		if current == ARGV[1] then redis.call('SET', KEYS[1], current, 'PX', ARGV[2]) end
+		return current`, []string{deliveryKey, "qwetty:released:{" + deliveryKey + "}:" + token}, token, 30_000).Text()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return holder
+}
+
+const deliveryKey = "qwetty:delivery:8d9001d32c6a703d:id" // in the store named "shop"
+
+func TestReplicasOfTwoReleasesShareOneMemory(t *testing.T) {
+	m := miniredis.RunT(t)
+	rdb := dial(t, m.Addr())
+	store := qwettyredis.NewStore(rdb, "shop")
+	claim := func() (func(bool) error, error) { return store.Claim(t.Context(), "id", time.Hour) }
+
+	finish, _ := claim()
+	whileClaimed := claimAsVersion02(t, rdb, "claimed:OLD")
+	_ = finish(false)
+	afterRelease := claimAsVersion02(t, rdb, "claimed:OLD")
+	_, whileTheirs := claim()
+	m.FastForward(30 * time.Second)
+	finish, _ = claim()
+	_ = finish(true)
+	afterwards := claimAsVersion02(t, rdb, "claimed:OLD")
+	if whileClaimed == "claimed:OLD" || afterRelease != "claimed:OLD" || !errors.Is(whileTheirs, webhook.ErrClaimed) || afterwards != "handled" {
+		t.Errorf("got %q, %q, %v and %q; want our claim, theirs, ErrClaimed and handled", whileClaimed, afterRelease, whileTheirs, afterwards)
+	}
+}
+
+func TestDamagedValuesAreKept(t *testing.T) {
+	for _, damage := range []string{"", "{", "done"} {
+		m := miniredis.RunT(t)
+		_, _ = m.Set(deliveryKey, damage), m.Set(shopKey, damage)
+		_, claimErr := qwettyredis.NewStore(dial(t, m.Addr()), "shop").Claim(t.Context(), "id", time.Hour)
+		_, takeErr := newLimiter(t, m, "shop").Take(t.Context(), qwetty.SlotRequest{})
+		for key, err := range map[string]error{deliveryKey: claimErr, shopKey: takeErr} {
+			m.CheckGet(t, key, damage)
+			if err == nil || !strings.Contains(err.Error(), "damaged") {
+				t.Errorf("%q: got %v, want an error that names the damage", damage, err)
+			}
+		}
 	}
 }
 
@@ -180,87 +228,27 @@ func TestClaims(t *testing.T) {
 	claim(webhook.ErrClaimed)
 
 	_ = finish(true)
-	m.CheckGet(t, "qwetty:delivery:8d9001d32c6a703d:id", "handled") // format 1
+	m.CheckGet(t, deliveryKey, "handled") // format 1
 	m.FastForward(59 * time.Minute)
 	claim(webhook.ErrHandled)
 	m.FastForward(time.Minute)
 	_ = claim(nil)(false)
 }
 
-// flaky is a Redis that fails a number of scripts, and records the values of the rest.
-type flaky struct {
-	redis.Scripter
-	failures atomic.Int64
-	written  chan any
-}
-
-func (f *flaky) EvalSha(_ context.Context, _ string, _ []string, args ...any) *redis.Cmd {
-	left := f.failures.Add(-1)
-	if left >= 0 {
-		return redis.NewCmdResult(nil, errors.New("down"))
-	}
-	f.written <- args[0]
-	return redis.NewCmdResult(args[0], nil)
-}
-
 func TestAHandledDeliveryIsRememberedOnceRedisIsBack(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) { // which fails if the write never comes
-		rdb := &flaky{written: make(chan any, 1)}
-		finish, err := qwettyredis.NewStore(rdb, "shop").Claim(t.Context(), "id", time.Hour)
-		if err != nil {
-			t.Fatal(err)
-		}
-		<-rdb.written
-		rdb.failures.Store(1000)
-		err = finish(true)
-		value := <-rdb.written
-		if err == nil || value != "handled" {
-			t.Errorf("finish gave the error %v and later wrote %v, want an error and then handled", err, value)
-		}
+	m := miniredis.RunT(t)
+	finish, err := qwettyredis.NewStore(dial(t, m.Addr()), "shop").Claim(t.Context(), "id", time.Hour)
+	if err != nil {
+		t.Fatal(err)
+	}
+	m.SetError("down")
+	err = finish(true)
+	m.SetError("")
+	isRemembered := testkit.Eventually(func() bool {
+		value, _ := m.Get(deliveryKey)
+		return value == "handled"
 	})
-}
-
-func TestThreeReplicasHandleADeliveryOnce(t *testing.T) {
-	t.Run("miniredis", func(t *testing.T) { testReplicas(t, miniredis.RunT(t).Addr()) })
-	t.Run("real", func(t *testing.T) { testReplicas(t, testkit.StartRedis(t)) })
-}
-
-// testReplicas gives each delivery to all replicas at once. Its first run fails.
-func testReplicas(t *testing.T, addr string) {
-	var failedOnce sync.Map
-	var handled atomic.Int64
-	var replicas []http.Handler
-	for range 3 {
-		h := newHandler(t, dial(t, addr))
-		h.OnMessage(func(_ context.Context, e webhook.MessageEvent) error {
-			_, again := failedOnce.LoadOrStore(e.ID, true)
-			if !again {
-				return errors.New("not yet")
-			}
-			handled.Add(1)
-			return nil
-		})
-		replicas = append(replicas, h)
-	}
-
-	srv := mock.New(t)
-	srv.SetWebhook(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		body, _ := io.ReadAll(r.Body)
-		var wg sync.WaitGroup
-		for _, h := range replicas {
-			clone := r.Clone(r.Context())
-			clone.Body = io.NopCloser(bytes.NewReader(body))
-			wg.Go(func() { h.ServeHTTP(httptest.NewRecorder(), clone) })
-		}
-		wg.Wait()
-	}), "secret")
-	chat := srv.AddChat(qwetty.Chat{})
-	for range 30 {
-		srv.Receive(chat.ID, "Hi")
-	}
-	srv.Redeliver()
-	srv.Redeliver()
-	if handled.Load() != 30 {
-		t.Errorf("30 deliveries were handled %d times, want 30", handled.Load())
+	if err == nil || !isRemembered {
+		t.Errorf("finish gave the error %v, and the result was stored later: %t; want an error and true", err, isRemembered)
 	}
 }

@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-// A Store remembers which deliveries have been handled. The module qwettyredis
-// has one that replicas can share.
+// A Store remembers which deliveries have been handled. [NewStore] returns one
+// that replicas can share.
 type Store interface {
 	// Claim locks an id for the caller, or fails with ErrHandled or ErrClaimed. The
 	// caller calls finish once. If handled is true, the id is remembered for keep;

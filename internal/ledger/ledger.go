@@ -1,8 +1,12 @@
-// Package ledger has what all users of a qwetty.Ledger share.
+// Package ledger has what all users of a qwetty.Ledger share: the compare-and-swap loop,
+// the batching of changes, and the reading of records. A record that cannot be read is
+// never overwritten.
 package ledger
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"time"
@@ -14,14 +18,21 @@ type Ledger interface {
 	Swap(ctx context.Context, key string, old, next []byte, keep time.Duration) (bool, error)
 }
 
-// maxConflicts lost swaps in a row mean that the ledger is broken.
-const maxConflicts = 100
+// A Timed ledger has a clock, as Redis does, and drops each value on time. So its
+// records need not hold the callers' times.
+type Timed interface {
+	Ledger
+	// TimeOfLastGet is the ledger's own time.
+	TimeOfLastGet() time.Time
+}
 
 var (
 	// ErrFailed marks every error of a ledger.
 	ErrFailed = errors.New("the ledger failed")
-	// ErrDamaged is for a record that cannot be read. Such a record is never overwritten.
+	// ErrDamaged is for a record that cannot be read.
 	ErrDamaged = Failed(errors.New("a record is damaged, or needs a newer version of this SDK"))
+	// ErrClosed is from a ledger that will never work again.
+	ErrClosed = errors.New("the client is closed")
 )
 
 // Failed marks err with ErrFailed, unless it is nil or marked already.
@@ -32,12 +43,22 @@ func Failed(err error) error {
 	return fmt.Errorf("%w: %w", ErrFailed, err)
 }
 
-// Retry is the loop around every compare-and-swap. It calls try until that is done or fails.
-func Retry(try func() (done bool, err error)) error {
-	for range maxConflicts {
-		if done, err := try(); done || err != nil {
-			return err
-		}
+// Damaged is ErrDamaged for one key.
+func Damaged(key string) error { return fmt.Errorf("%w: its key is %q", ErrDamaged, key) }
+
+// Validate returns why l can never work, or nil.
+func Validate(l Ledger) error {
+	if v, ok := l.(interface{ Validate() error }); ok {
+		return v.Validate()
 	}
-	return Failed(errors.New("it refuses every Swap"))
+	if l == nil {
+		return errors.New("the ledger is nil")
+	}
+	return nil
+}
+
+// Key hashes the name, because the API key is an obvious choice for one.
+func Key(kind, name string) string {
+	sum := sha256.Sum256([]byte(name))
+	return kind + ":" + hex.EncodeToString(sum[:8])
 }

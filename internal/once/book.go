@@ -33,8 +33,8 @@ func (b *book) load(ctx context.Context) error {
 	if err != nil {
 		return ledger.Failed(err)
 	}
-	chat, chatErr := parseChat(stored)
-	outcome, keyErr := parseOutcome(keyData)
+	chat, chatErr := parseChat(b.chatKey, stored)
+	outcome, keyErr := parseOutcome("key:"+b.key, keyData)
 	if err := cmp.Or(chatErr, keyErr); err != nil {
 		return err
 	}
@@ -71,7 +71,7 @@ func (b *book) fileUnderKey(ctx context.Context, a Attempt) error {
 	if a.State == NotSent {
 		return nil
 	}
-	data, err := json.Marshal(keyRecord{Format: format, Outcome: a.Outcome})
+	data, err := json.Marshal(keyRecord{Format: ledger.Format, Outcome: a.Outcome})
 	if err == nil {
 		_, err = b.ledger.Swap(ctx, "key:"+a.Key, nil, data, Keep) // it loses only to the same record
 	}

@@ -10,9 +10,6 @@ import (
 	"github.com/qwetty-go/qwetty/internal/ledger"
 )
 
-// pinFormat is that of a pin's JSON and of its key.
-const pinFormat = 1
-
 var errPinMoved = errors.New("another call has chosen a chat")
 
 // A pin ties a key and a phone number to one chat at a time. An attempt is opened in its
@@ -96,20 +93,23 @@ func (j *Job) check(ctx context.Context, chatID string) (Outcome, error) {
 	}
 }
 
-func (j *Job) loadPin(ctx context.Context, number string) (err error) {
-	p := &pin{key: "pin:" + Hash(number, j.Key)}
-	if p.stored, err = j.Sender.ledger.Get(ctx, p.key); err != nil {
+func (j *Job) loadPin(ctx context.Context, number string) error {
+	key := "pin:" + Hash(number, j.Key)
+	stored, err := j.Sender.ledger.Get(ctx, key)
+	if err != nil {
 		return ledger.Failed(err)
 	}
-	j.pin = p
-	if p.stored != nil && (json.Unmarshal(p.stored, p) != nil || p.Format != pinFormat || p.ChatID == "") {
-		return ledger.ErrDamaged
+	p, err := ledger.Decode[pin](key, stored)
+	if err != nil || stored != nil && p.ChatID == "" {
+		return ledger.Damaged(key)
 	}
+	p.key, p.stored = key, stored
+	j.pin = &p
 	return nil
 }
 
 func (j *Job) swapPin(ctx context.Context, chatID, drafts string) error {
-	next := &pin{Format: pinFormat, ChatID: chatID, Nonce: rand.Text(), Drafts: drafts, key: j.pin.key}
+	next := &pin{Format: ledger.Format, ChatID: chatID, Nonce: rand.Text(), Drafts: drafts, key: j.pin.key}
 	next.stored, _ = json.Marshal(next) // it has no type that can fail
 	swapped, err := j.Sender.ledger.Swap(ctx, next.key, j.pin.stored, next.stored, Keep)
 	switch {

@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/binary"
-	"encoding/json"
 	"slices"
 	"time"
 
@@ -12,9 +11,6 @@ import (
 )
 
 const (
-	// format is that of the records' JSON, of their keys and of the hashes in both.
-	// Fields may be added. Version 0.2 ignores them, and drops them when it writes.
-	format = 1
 	// Keep is how long a key is remembered: a job can be stopped by the monthly quota
 	// more than once.
 	Keep = 100 * 24 * time.Hour
@@ -66,7 +62,8 @@ type Attempt struct {
 	Looks int `json:"looks,omitempty"`
 }
 
-// A Chat is a chat's record.
+// A Chat is a chat's record. Its key and its hashes belong to the format. Version 0.2
+// ignores the fields that it does not know, and drops them when it writes.
 type Chat struct {
 	Format  int     `json:"format"`
 	Attempt Attempt `json:"attempt"`
@@ -92,24 +89,24 @@ func (c *Chat) remember(id string) {
 	c.Known = append(known[max(len(known)+1-maxKnown, 0):], id)
 }
 
-func parseChat(data []byte) (Chat, error) {
+func parseChat(key string, data []byte) (Chat, error) {
+	c, err := ledger.Decode[Chat](key, data)
 	if data == nil {
-		return Chat{Format: format, Attempt: Attempt{Outcome: Outcome{State: NotSent}}}, nil
+		c.Attempt.State = NotSent
 	}
-	var c Chat
-	if json.Unmarshal(data, &c) != nil || c.Format != format || !slices.Contains([]State{Open, Sent, NotSent, Unknown}, c.Attempt.State) {
-		return c, ledger.ErrDamaged
+	if err != nil || !slices.Contains([]State{Open, Sent, NotSent, Unknown}, c.Attempt.State) {
+		return c, ledger.Damaged(key)
 	}
 	return c, nil
 }
 
-func parseOutcome(data []byte) (Outcome, error) {
+func parseOutcome(key string, data []byte) (Outcome, error) {
 	if data == nil {
 		return Outcome{State: NotSent}, nil
 	}
-	var r keyRecord
-	if json.Unmarshal(data, &r) != nil || r.Format != format || !r.IsFinal() {
-		return Outcome{}, ledger.ErrDamaged
+	r, err := ledger.Decode[keyRecord](key, data)
+	if err != nil || !r.IsFinal() {
+		return Outcome{}, ledger.Damaged(key)
 	}
 	return r.Outcome, nil
 }

@@ -65,8 +65,7 @@ func (r Request) lane() Lane {
 // comes free one window after the reply, because the server counted the request
 // at some moment before that. This respects fixed and sliding windows alike.
 //
-// The zero value is an unused limiter. Its JSON is a stored format: see package
-// qwettyredis before changing it.
+// The zero value is an unused limiter. Its JSON is a stored format.
 type State struct {
 	// InFlight says when each held slot frees itself if its holder has died.
 	InFlight map[uint64]time.Time `json:"inFlight,omitempty"`

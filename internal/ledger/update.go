@@ -1,0 +1,69 @@
+package ledger
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"time"
+)
+
+const (
+	// Format is that of every JSON record. Releases run side by side during a
+	// deployment, so fields may be added, but none may change.
+	Format = 1
+	// Unchanged is what a change returns, in place of how long to keep its result, to store nothing.
+	Unchanged time.Duration = 0
+	// maxConflicts lost swaps in a row mean that the ledger is broken.
+	maxConflicts = 100
+)
+
+// Retry is the loop around every compare-and-swap. It calls try until that is done or fails.
+func Retry(try func() (done bool, err error)) error {
+	for range maxConflicts {
+		if done, err := try(); done || err != nil {
+			return err
+		}
+	}
+	return Failed(errors.New("it refuses every Swap"))
+}
+
+// Update stores what change makes of a key's value. It runs change again if another writer was first.
+func Update(ctx context.Context, l Ledger, key string, change func(old []byte) (next []byte, keep time.Duration, err error)) error {
+	return Retry(func() (bool, error) {
+		old, err := l.Get(ctx, key)
+		if err != nil {
+			return false, Failed(err)
+		}
+		next, keep, err := change(old)
+		if err != nil || keep == Unchanged {
+			return true, err
+		}
+		swapped, err := l.Swap(ctx, key, old, next, keep)
+		return swapped, Failed(err)
+	})
+}
+
+// UpdateRecord is Update for a JSON record.
+func UpdateRecord[R any](ctx context.Context, l Ledger, key string, change func(*R) (keep time.Duration)) error {
+	return Update(ctx, l, key, func(old []byte) ([]byte, time.Duration, error) {
+		record, err := Decode[R](key, old)
+		if err != nil {
+			return nil, Unchanged, err
+		}
+		keep := change(&record)
+		next, err := json.Marshal(record)
+		return next, keep, err
+	})
+}
+
+// Decode reads a record, which has a field "format". Of an absent one, only that is set.
+func Decode[R any](key string, data []byte) (record R, _ error) {
+	var header struct{ Format int }
+	if data == nil {
+		data, _ = json.Marshal(map[string]int{"format": Format})
+	}
+	if json.Unmarshal(data, &header) != nil || header.Format != Format || json.Unmarshal(data, &record) != nil {
+		return record, Damaged(key)
+	}
+	return record, nil
+}

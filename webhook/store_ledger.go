@@ -1,0 +1,192 @@
+package webhook
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/qwetty-go/qwetty"
+	"github.com/qwetty-go/qwetty/internal/ledger"
+)
+
+// A delivery is in one of these states, which are stored. A claim's ends in a random token.
+const (
+	stateFree    = ""
+	stateClaimed = "claimed:"
+	stateHandled = "handled"
+)
+
+const (
+	// lease is how long the claim of a replica that died blocks a delivery.
+	lease = 30 * time.Second
+	// writeTimeout limits each write that follows a claim.
+	writeTimeout = time.Second
+	// retryInterval is short, so that a write reaches a recovered database before
+	// Qwetty's next delivery does.
+	retryInterval = 250 * time.Millisecond
+)
+
+// NewStore returns a memory of deliveries that all handlers with this name in this ledger
+// share, so that one of them handles each delivery, also after a restart.
+//
+// A claim is renewed while its callback runs. If the replica dies, the delivery can run again
+// after 30 seconds. The replicas' clocks must agree within 20 seconds. While the ledger
+// fails, handlers answer 503.
+func NewStore(l qwetty.Ledger, name string) Store {
+	_, isTimed := l.(ledger.Timed)
+	return &ledgerStore{ledger: l, prefix: ledger.Key("delivery", name) + ":", isTimed: isTimed}
+}
+
+type ledgerStore struct {
+	ledger  qwetty.Ledger
+	prefix  string
+	isTimed bool // its values are the bare states
+}
+
+// A deliveryRecord holds its own end, because a ledger may keep a value for longer.
+type deliveryRecord struct {
+	Format int       `json:"format"`
+	State  string    `json:"state"`
+	Until  time.Time `json:"until"`
+}
+
+// Validate lets [NewHandler] fail at startup, and not at the first delivery.
+func (s *ledgerStore) Validate() error { return ledger.Validate(s.ledger) }
+
+func (s *ledgerStore) Claim(ctx context.Context, id string, keep time.Duration) (func(bool) error, error) {
+	if err := s.Validate(); err != nil {
+		return nil, err
+	}
+	c := ledgerClaim{ledgerStore: s, key: s.prefix + id, state: stateClaimed + rand.Text()}
+	err := c.take(ctx)
+	ctx = context.WithoutCancel(ctx) // the claim outlives ctx, as a callback may
+	if errors.Is(err, ledger.ErrFailed) {
+		go retryFor(ctx, lease, c.release) // the ledger may have taken the claim, or may take it later
+	}
+	if err != nil {
+		return nil, err
+	}
+	renewing, stopRenewing := context.WithCancel(ctx)
+	go c.renew(renewing)
+	return func(isHandled bool) error {
+		stopRenewing()
+		write, limit := c.release, lease
+		if isHandled { // retry for long: without this record, the callback could run again
+			write, limit = func(ctx context.Context) error { return c.set(ctx, c.key, stateHandled, keep) }, keep
+		}
+		err := withTimeout(ctx, write)
+		if err != nil {
+			go retryFor(ctx, limit, write)
+		}
+		return err
+	}, nil
+}
+
+type ledgerClaim struct {
+	*ledgerStore
+	key, state string
+}
+
+// tombstone is the key that marks a claim as released. After a stall, a ledger may get the
+// claim later than its release.
+func (c ledgerClaim) tombstone(state string) string { return c.key + ":" + state }
+
+// take takes a free delivery, or renews this claim.
+func (c ledgerClaim) take(ctx context.Context) error {
+	return c.update(ctx, c.key, func(state string) (string, time.Duration, error) {
+		switch state {
+		case stateFree, c.state:
+			return c.state, lease, nil
+		case stateHandled:
+			return state, ledger.Unchanged, ErrHandled
+		}
+		released, err := c.ledger.Get(ctx, c.tombstone(state))
+		if err == nil && released == nil {
+			return state, ledger.Unchanged, ErrClaimed
+		}
+		return c.state, lease, ledger.Failed(err)
+	})
+}
+
+func (c ledgerClaim) renew(ctx context.Context) {
+	for tick := time.Tick(lease / 3); ; {
+		select {
+		case <-tick:
+			_ = withTimeout(ctx, c.take) // the next one may work
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (c ledgerClaim) release(ctx context.Context) error {
+	if err := c.set(ctx, c.tombstone(c.state), stateHandled, 2*lease); err != nil {
+		return err
+	}
+	return c.update(ctx, c.key, func(state string) (string, time.Duration, error) {
+		if state != c.state {
+			return state, ledger.Unchanged, nil
+		}
+		return stateFree, lease, nil
+	})
+}
+
+func (s *ledgerStore) set(ctx context.Context, key, state string, keep time.Duration) error {
+	return s.update(ctx, key, func(string) (string, time.Duration, error) { return state, keep, nil })
+}
+
+// update is ledger.Update for states.
+func (s *ledgerStore) update(ctx context.Context, key string, change func(string) (string, time.Duration, error)) error {
+	return ledger.Update(ctx, s.ledger, key, func(old []byte) ([]byte, time.Duration, error) {
+		state, err := s.decode(key, old)
+		if err != nil {
+			return nil, ledger.Unchanged, err
+		}
+		state, keep, err := change(state)
+		switch {
+		case err != nil, state == stateFree:
+			return nil, keep, err
+		case s.isTimed:
+			return []byte(state), keep, nil
+		}
+		next, err := json.Marshal(deliveryRecord{Format: ledger.Format, State: state, Until: time.Now().UTC().Add(keep)})
+		return next, keep, err
+	})
+}
+
+func (s *ledgerStore) decode(key string, value []byte) (state string, err error) {
+	r := deliveryRecord{State: string(value), Until: time.Now().Add(lease)}
+	if !s.isTimed {
+		r, err = ledger.Decode[deliveryRecord](key, value)
+	}
+	isKnown := r.State == stateHandled || strings.HasPrefix(r.State, stateClaimed)
+	switch {
+	case value == nil:
+		return stateFree, nil
+	case err != nil, !isKnown, r.Until.IsZero():
+		return stateFree, ledger.Damaged(key)
+	case time.Now().Before(r.Until):
+		return r.State, nil
+	default:
+		return stateFree, nil
+	}
+}
+
+func withTimeout(ctx context.Context, write func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	defer cancel()
+	return write(ctx)
+}
+
+// retryFor repeats a write until it works, can never work, or limit has passed.
+func retryFor(ctx context.Context, limit time.Duration, write func(context.Context) error) {
+	for end := time.Now().Add(limit); time.Now().Before(end); time.Sleep(retryInterval) {
+		err := withTimeout(ctx, write)
+		if err == nil || errors.Is(err, ledger.ErrClosed) || errors.Is(err, ledger.ErrDamaged) {
+			return
+		}
+	}
+}
