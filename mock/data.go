@@ -79,6 +79,16 @@ func (s *Server) Chat(id string) (_ qwetty.Chat, found bool) {
 	return s.store.embed(c), found
 }
 
+// Message returns a stored message as a client would read it, without a request.
+func (s *Server) Message(id string) (m qwetty.Message, found bool) {
+	s.lock()
+	defer s.mu.Unlock()
+	if t := s.store.threads[s.store.chatOf[id]]; t != nil {
+		m, found = t.messages.get(id)
+	}
+	return cloneMessage(m), found
+}
+
 // AddMessage stores a message in the history of the chat that its ChatID names,
 // and returns it. It is the organization's if it has a SenderID, or a SendAt
 // and no ReceivedAt, and then it gets both a SenderID and a SendAt. Otherwise it

@@ -45,24 +45,44 @@ func addTemplate(srv *mock.Server, _ *http.Request, t qwetty.Template) (qwetty.T
 	return srv.AddTemplate(t), nil
 }
 
-type received struct {
-	qwetty.Message
-	WebhookStatus *int `json:"webhookStatus,omitempty"`
-}
-
-func (c *control) receive(srv *mock.Server, r *http.Request, body struct{ Text string }) (received, error) {
+func (c *control) receive(srv *mock.Server, r *http.Request, body struct{ Text string }) (delivered, error) {
 	chat, found := srv.Chat(r.PathValue("id"))
 	if !found {
-		return received{}, refusal{http.StatusNotFound, fmt.Sprintf("there is no chat %q; add it with POST /mock/chats", r.PathValue("id"))}
+		return delivered{}, refusal{http.StatusNotFound, fmt.Sprintf("there is no chat %q; add it with POST /mock/chats", r.PathValue("id"))}
 	}
 	if strings.TrimSpace(body.Text) == "" {
-		return received{}, errors.New(`text is required, as in {"text":"Hello"}`)
+		return delivered{}, errors.New(`text is required, as in {"text":"Hello"}`)
 	}
-	out := received{Message: srv.Receive(chat.ID, body.Text)}
-	if c.webhook != nil {
-		out.WebhookStatus = c.webhook.takeStatus(out.ID)
+	return c.webhook.withStatus(srv.Receive(chat.ID, body.Text)), nil
+}
+
+func (c *control) setStatus(srv *mock.Server, r *http.Request, body struct{ Status qwetty.MessageStatus }) (delivered, error) {
+	m, found := srv.Message(r.PathValue("id"))
+	if !found {
+		return delivered{}, refusal{http.StatusNotFound, fmt.Sprintf("there is no message %q", r.PathValue("id"))}
 	}
-	return out, nil
+	status, err := oneOf("status", body.Status, qwetty.StatusPending, qwetty.StatusSent, qwetty.StatusDelivered, qwetty.StatusRead, qwetty.StatusFailed)
+	if err != nil {
+		return delivered{}, err
+	}
+	return c.webhook.withStatus(srv.SetStatus(m.ID, status)), nil
+}
+
+func (c *control) redeliver(srv *mock.Server, _ *http.Request, _ none) (map[string]int, error) {
+	if c.webhook == nil {
+		return nil, errors.New("there is nothing to deliver to: start qwetty-mock with -webhook")
+	}
+	before, counts := len(srv.Deliveries()), map[string]int{"delivered": 0, "failed": 0}
+	srv.Redeliver()
+	for _, d := range srv.Deliveries()[before:] {
+		switch {
+		case d.Repeat && d.Status == http.StatusOK:
+			counts["delivered"]++
+		case d.Repeat:
+			counts["failed"]++
+		}
+	}
+	return counts, nil
 }
 
 type faultBody struct {

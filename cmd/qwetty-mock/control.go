@@ -33,6 +33,8 @@ func newControl(opts []mock.Option, webhook *forwarder) *control {
 
 	route(c, "POST /mock/chats", addChat)
 	route(c, "POST /mock/chats/{id}/receive", c.receive)
+	route(c, "POST /mock/messages/{id}/status", c.setStatus)
+	route(c, "POST /mock/redeliver", c.redeliver)
 	route(c, "POST /mock/templates", addTemplate)
 	route(c, "POST /mock/faults", addFault)
 	route(c, "POST /mock/quota", setQuota)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -34,7 +35,7 @@ func start(t *testing.T, args ...string) *command {
 	r, w := io.Pipe()
 	done := make(chan error)
 	go func() {
-		err := run(t.Context(), append(args, "-port", "0"), w, log.New(&c.log, "", 0))
+		err := run(t.Context(), append([]string{"-port", "0"}, args...), w, log.New(&c.log, "", 0))
 		w.CloseWithError(err)
 		done <- err
 	}()
@@ -272,4 +273,69 @@ func TestBadFlagsNameTheirCause(t *testing.T) {
 			t.Errorf("%s: got %v, want %q", arg, err, want)
 		}
 	}
+}
+
+func TestAStatusIsSetAndEventsAreRedelivered(t *testing.T) {
+	t.Setenv("QWETTY_WEBHOOK_SECRET", "secret")
+	events := make(chan string, 10)
+	service := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		e := gjson.ParseBytes(body)
+		if e.Get("data.text").Str == "Hi" {
+			w.WriteHeader(http.StatusInternalServerError)
+		}
+		events <- e.Get("event").Str + " " + e.Get("data.status").Str
+	}))
+	defer service.Close()
+	c := start(t, "-empty", "-webhook", service.URL)
+	wantEvents := func(want ...string) {
+		t.Helper()
+		for _, event := range want {
+			if got := <-events; got != event {
+				t.Errorf("got the event %q, want %q", got, event)
+			}
+		}
+	}
+	c.do("POST /chats", `{"id":"c"}`)
+	c.do("POST /chats/c/receive", `{"text":"Hi"}`)
+	m, err := c.client().Messages.Send(t.Context(), "c", hello)
+	if err != nil {
+		t.Fatal(err)
+	}
+	wantEvents("message DELIVERED", "message SENT")
+
+	got := c.do("POST /messages/"+m.ID+"/status", `{"status":" read"}`)
+	if got.Get("status").Str != "READ" || got.Get("webhookStatus").Int() != 200 || len(events) != 1 {
+		t.Errorf("got %s after %d events, want READ once the receiver has answered 200", got, len(events))
+	}
+	wantEvents("status READ")
+	if got := c.do("POST /redeliver", "").Raw; got != `{"delivered":2,"failed":1}` || len(events) != 3 {
+		t.Errorf("got %s after %d events, want two delivered and one failed", got, len(events))
+	}
+	wantEvents("message DELIVERED", "message SENT", "status READ")
+
+	missing, _ := c.try("POST /messages/none/status", `{"status":"READ"}`)
+	misspelled, _ := c.try("POST /messages/"+m.ID+"/status", `{"status":"RED"}`)
+	noWebhook, _ := start(t).try("POST /redeliver", "")
+	if missing != 404 || misspelled != 400 || noWebhook != 400 {
+		t.Errorf("got %d, %d and %d, want 404, 400 and 400", missing, misspelled, noWebhook)
+	}
+}
+
+func TestItListensOnlyOnItsHost(t *testing.T) {
+	probe, err := net.Listen("tcp", "127.0.0.2:0")
+	if err != nil {
+		t.Skip("this system has no second loopback address:", err)
+	}
+	_ = probe.Close()
+	// The port is ours on the usual address, so the command cannot be listening there.
+	usual := httptest.NewServer(http.NotFoundHandler())
+	defer usual.Close()
+	_, port, _ := net.SplitHostPort(usual.Listener.Addr().String())
+	c := start(t, "-empty", "-host", "127.0.0.2", "-port", port)
+	c.do("POST /chats", `{"id":"c"}`)
+	if err := c.send(hello); err != nil || c.url != "http://127.0.0.2:"+port+"/api/v1" {
+		t.Errorf("a send to %s gave %v, want success at 127.0.0.2:%s", c.url, err, port)
+	}
+	c.wantSent(`[{"chatId":"c","content":"Hello"}]`)
 }

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/qwetty-go/qwetty"
 )
 
 // A forwarder passes the mock's webhook deliveries on to a URL.
@@ -19,7 +21,7 @@ type forwarder struct {
 	url, secret string
 	client      *http.Client
 	logger      *log.Logger
-	statuses    sync.Map // the receiver's answer by message id, until takeStatus
+	statuses    sync.Map // the receiver's latest answer, by message id
 }
 
 // newForwarder returns nil if there is no URL.
@@ -43,16 +45,21 @@ func newForwarder(target, secret string, logger *log.Logger) (*forwarder, error)
 	return &forwarder{url: u.String(), secret: secret, client: client, logger: logger}, nil
 }
 
-// ServeHTTP waits for the delivery of a customer's message. It does not wait for
-// the event of a send, because the receiver may be busy with that very send.
-func (f *forwarder) ServeHTTP(_ http.ResponseWriter, r *http.Request) {
+// ServeHTTP waits for the receiver's answer, except to the first event of a send: the
+// receiver may be busy with that very send.
+func (f *forwarder) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	body, _ := io.ReadAll(r.Body) // it is in memory
-	message := gjson.GetBytes(body, "data")
-	if message.Get("senderId").Str != "" {
+	event := gjson.ParseBytes(body)
+	id, isSend := event.Get("data.id").Str, event.Get("event").Str == "message" && event.Get("data.senderId").Str != ""
+	if _, isRepeat := f.statuses.LoadOrStore(id, 0); isSend && !isRepeat {
 		go f.post(r.Header, body)
 		return
 	}
-	f.statuses.Store(message.Get("id").Str, f.post(r.Header, body))
+	status := f.post(r.Header, body)
+	f.statuses.Store(id, status)
+	if status/100 != 2 {
+		w.WriteHeader(http.StatusBadGateway)
+	}
 }
 
 // post returns the receiver's status, or 0 if it did not answer.
@@ -71,9 +78,17 @@ func (f *forwarder) post(header http.Header, body []byte) int {
 	return resp.StatusCode
 }
 
-// takeStatus returns the receiver's answer to a customer's message, and forgets it.
-func (f *forwarder) takeStatus(messageID string) *int {
-	stored, _ := f.statuses.LoadAndDelete(messageID)
+// A delivered message has the receiver's answer to its latest event, if there is a receiver.
+type delivered struct {
+	qwetty.Message
+	WebhookStatus *int `json:"webhookStatus,omitempty"`
+}
+
+func (f *forwarder) withStatus(m qwetty.Message) delivered {
+	if f == nil {
+		return delivered{Message: m}
+	}
+	stored, _ := f.statuses.Load(m.ID)
 	status, _ := stored.(int)
-	return &status
+	return delivered{m, &status}
 }
