@@ -1,29 +1,26 @@
 // Service is the backend of a small shop. It tells customers about their orders
 // and answers what they write, with one message for each order and each question.
-//
-//	go run ./examples/service
+// One database holds its River jobs, its ledger, its limit and its webhook memory.
 //
 // Without QWETTY_API_KEY it runs on the mock. With a key it sends real messages,
-// and needs -db, QWETTY_WEBHOOK_SECRET and a template named order_update.
+// and needs QWETTY_WEBHOOK_SECRET and a template named order_update.
 package main
 
 import (
+	"cmp"
 	"context"
-	"database/sql"
+	"crypto/rand"
 	"errors"
 	"flag"
 	"log"
 	"log/slog"
 	"net"
 	"net/http"
-	"net/url"
 	"os"
 	"os/signal"
 	"path/filepath"
 	"syscall"
 	"time"
-
-	_ "modernc.org/sqlite"
 
 	"github.com/qwetty-go/qwetty"
 	"github.com/qwetty-go/qwetty/mock"
@@ -33,7 +30,7 @@ var (
 	// Two addresses, because Qwetty must reach the webhook, and the orders are private.
 	ordersAddr  = flag.String("orders", "127.0.0.1:8081", "the private `address` for POST /orders")
 	webhookAddr = flag.String("webhook", "127.0.0.1:8082", "the `address` for POST /webhook")
-	dbPath      = flag.String("db", "", "the SQLite `file` for the ledger and the queue")
+	dbName      = flag.String("db", "", "a SQLite `file`, by default shop.db, or a postgres:// URL")
 )
 
 func main() {
@@ -43,70 +40,55 @@ func main() {
 	}
 }
 
-func run() error {
+func run(opts ...qwetty.Option) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-
-	path, secret := *dbPath, os.Getenv("QWETTY_WEBHOOK_SECRET")
-	isDemo := os.Getenv("QWETTY_API_KEY") == ""
-	if isDemo != (path == "") {
-		return errors.New("set both QWETTY_API_KEY and -db, or neither for a demo on the mock")
-	}
+	name, secret := cmp.Or(*dbName, "shop.db"), os.Getenv("QWETTY_WEBHOOK_SECRET")
 	var demo *mock.Server
-	var opts []qwetty.Option
-	if isDemo {
-		dir, err := os.MkdirTemp("", "qwetty-shop-")
-		if err != nil {
-			return err
+	if os.Getenv("QWETTY_API_KEY") == "" {
+		if *dbName != "" {
+			return errors.New("-db needs QWETTY_API_KEY: on the mock, the jobs in it would be lost")
 		}
-		defer os.RemoveAll(dir)
 		demo = mock.Start(mock.WithSampleData(), mock.WithoutTimeSkip())
-		defer demo.Close()
-		path, secret, opts = filepath.Join(dir, "shop.db"), "demo", demo.Options()
+		name, secret, opts = filepath.Join(os.TempDir(), "qwetty-shop-"+rand.Text()), "demo", demo.Options()
+		defer os.Remove(name)
 	}
-
-	db, err := sql.Open("sqlite", "file:"+url.PathEscape(path)+"?_pragma=busy_timeout(5000)&_pragma=journal_mode(wal)")
+	db, err := openDatabase(name)
 	if err != nil {
 		return err
 	}
 	defer db.Close()
-	s, err := newShop(ctx, db, secret, slog.Default(), opts...)
+	s, err := startShop(ctx, db, secret, slog.Default(), opts...)
 	if err != nil {
 		return err
 	}
-	if isDemo {
+	if demo != nil {
 		slog.Info("No QWETTY_API_KEY: running on the mock, where +62 000 0000 0240 now writes")
 		demo.SetWebhook(s.webhook, secret)
 		demo.Receive("chat_000240", "Where is my order?")
 	}
-	return serve(ctx, s)
-}
 
-// serve runs the shop until ctx ends or a server fails.
-func serve(ctx context.Context, s *shop) (err error) {
 	failed := make(chan error, 2)
-	start := func(addr, path string, h http.Handler) *http.Server {
-		mux := http.NewServeMux()
-		mux.Handle("POST "+path, h)
-		srv := &http.Server{Handler: mux, ReadTimeout: 10 * time.Second}
-		listener, err := net.Listen("tcp", addr)
-		if err != nil {
-			failed <- err
-			return srv
-		}
-		slog.Info("listening at http://" + listener.Addr().String() + path)
-		go func() { failed <- srv.Serve(listener) }()
-		return srv
-	}
-	orders := start(*ordersAddr, "/orders", http.HandlerFunc(s.serveOrder))
-	webhook := start(*webhookAddr, "/webhook", s.webhook)
+	orders := listen(*ordersAddr, "/orders", http.HandlerFunc(s.serveOrder), failed)
+	webhook := listen(*webhookAddr, "/webhook", s.webhook, failed)
 	select {
 	case <-ctx.Done():
 	case err = <-failed:
 	}
-
-	// The webhook closes last, because Qwetty may not repeat a delivery.
-	grace, cancel := context.WithTimeout(context.Background(), 20*time.Second)
+	// The sends in flight finish. The webhook closes last, because Qwetty may not repeat a delivery.
+	grace, cancel := context.WithTimeout(context.Background(), 35*time.Second)
 	defer cancel()
-	return errors.Join(err, s.shutdown(grace), orders.Shutdown(grace), webhook.Shutdown(grace))
+	return errors.Join(err, s.client.Shutdown(grace), s.jobs.Stop(grace), orders.Shutdown(grace), webhook.Shutdown(grace))
+}
+
+func listen(addr, path string, h http.Handler, failed chan<- error) *http.Server {
+	mux := http.NewServeMux()
+	mux.Handle("POST "+path, h)
+	srv := &http.Server{Addr: addr, Handler: mux, ReadTimeout: 10 * time.Second}
+	srv.BaseContext = func(l net.Listener) context.Context {
+		slog.Info("listening at http://" + l.Addr().String() + path)
+		return context.Background()
+	}
+	go func() { failed <- srv.ListenAndServe() }()
+	return srv
 }

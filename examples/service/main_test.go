@@ -1,11 +1,9 @@
 package main
 
 import (
-	"bufio"
-	"context"
-	"encoding/json"
+	"flag"
 	"io"
-	"net"
+	"log"
 	"net/http"
 	"os"
 	"os/exec"
@@ -14,64 +12,82 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/qwetty-go/qwetty"
+	"github.com/qwetty-go/qwetty/internal/testkit"
 )
 
 // TestMain lets the test binary stand in for the shop's, which saves a build.
 func TestMain(m *testing.M) {
-	if os.Getenv("RUN_AS_SHOP") != "" {
+	switch os.Getenv("RUN_AS_SHOP") {
+	case "":
+		m.Run()
+	case "in a hurry": // so that the jobs of a killed process are rescued and settled within the test
+		flag.Parse()
+		jobTimeout = 20 * time.Second
+		log.Fatal(run(qwetty.WithAttemptTimeout(3*time.Second), qwetty.WithSettleTime(3*time.Second)))
+	default:
 		main()
-		return
 	}
-	m.Run()
 }
 
-func TestTheShopAnswersACustomerOfQwettyMock(t *testing.T) {
+// A world is a running qwetty-mock, and the environment of a shop that uses it.
+type world struct {
+	t            *testing.T
+	baseURL, key string
+	env          []string
+}
+
+func startWorld(t *testing.T, webhookURL string) *world {
 	dir := t.TempDir()
 	out, err := exec.CommandContext(t.Context(), "go", "build", "-o", dir, "github.com/qwetty-go/qwetty/cmd/qwetty-mock").CombinedOutput()
 	if err != nil {
 		t.Fatalf("building qwetty-mock: %v\n%s", err, out)
 	}
-	env := []string{"RUN_AS_SHOP=1", "QWETTY_WEBHOOK_SECRET=test-secret"}
-	webhookAddr := freeAddr(t)
-	server := start(t, env, filepath.Join(dir, "qwetty-mock"), "-port", "0", "-empty", "-webhook", "http://"+webhookAddr+"/webhook")
-	baseURL, key := server.await("QWETTY_BASE_URL="), server.await("QWETTY_API_KEY=")
+	w := &world{t: t, env: []string{"QWETTY_WEBHOOK_SECRET=test-secret"}}
+	server := start(t, w.env, filepath.Join(dir, "qwetty-mock"), "-port", "0", "-empty", "-webhook", webhookURL)
+	w.baseURL, w.key = server.await("QWETTY_BASE_URL="), server.await("QWETTY_API_KEY=")
+	w.env = append(w.env, "QWETTY_BASE_URL="+w.baseURL, "QWETTY_API_KEY="+w.key)
+	w.control("POST", "/mock/templates", `{"name":"order_update","content":"Order {{order}}: {{status}}"}`)
+	return w
+}
 
-	control := func(method, route, body string, reply any) {
-		t.Helper()
-		req, err := http.NewRequestWithContext(t.Context(), method, strings.TrimSuffix(baseURL, "/api/v1")+route, strings.NewReader(body))
-		if err != nil {
-			t.Fatal(err)
-		}
-		req.Header.Set("Authorization", "Bearer "+key)
-		resp, err := http.DefaultClient.Do(req)
-		if err != nil {
-			t.Fatal(err)
-		}
-		defer resp.Body.Close()
-		err = json.NewDecoder(resp.Body).Decode(reply)
-		if err != nil || resp.StatusCode != http.StatusOK {
-			t.Fatalf("%s: got %s and error %v, want 200", route, resp.Status, err)
-		}
+func (w *world) control(method, route, body string) gjson.Result {
+	w.t.Helper()
+	req, err := http.NewRequestWithContext(w.t.Context(), method, strings.TrimSuffix(w.baseURL, "/api/v1")+route, strings.NewReader(body))
+	if err != nil {
+		w.t.Fatal(err)
 	}
-	control("POST", "/mock/templates", `{"name":"order_update","content":"Order {{order}}: {{status}}"}`, &struct{}{})
-	control("POST", "/mock/chats", `{"id":"ana","platformId":"6281234567890","channel":{"type":"WHATSAPP"}}`, &struct{}{})
+	req.Header.Set("Authorization", "Bearer "+w.key)
+	resp, err := http.DefaultClient.Do(req)
+	if err != nil {
+		w.t.Fatal(err)
+	}
+	defer resp.Body.Close()
+	reply, err := io.ReadAll(resp.Body)
+	if err != nil || resp.StatusCode != http.StatusOK {
+		w.t.Fatalf("%s: got %s and error %v, want 200", route, resp.Status, err)
+	}
+	return gjson.ParseBytes(reply)
+}
 
-	env = append(env, "QWETTY_BASE_URL="+baseURL, "QWETTY_API_KEY="+key)
-	shop := start(t, env, os.Args[0], "-db", filepath.Join(dir, "shop.db"), "-orders", "127.0.0.1:0", "-webhook", webhookAddr)
+func TestTheShopAnswersACustomerOfQwettyMock(t *testing.T) {
+	t.Parallel()
+	webhookAddr := testkit.FreeAddr(t)
+	w := startWorld(t, "http://"+webhookAddr+"/webhook")
+	w.control("POST", "/mock/chats", `{"id":"ana","platformId":"6281234567890","channel":{"type":"WHATSAPP"}}`)
+	shop := start(t, append(w.env, "RUN_AS_SHOP=1"), os.Args[0], "-db", filepath.Join(t.TempDir(), "shop.db"), "-orders", "127.0.0.1:0", "-webhook", webhookAddr)
 	shop.await("/webhook")
 
-	var received struct{ WebhookStatus int }
-	control("POST", "/mock/chats/ana/receive", `{"text":"Where is my order?"}`, &received)
-	if received.WebhookStatus != http.StatusOK {
-		t.Fatalf("the webhook answered %d, want 200", received.WebhookStatus)
+	if got := w.control("POST", "/mock/chats/ana/receive", `{"text":"Where is my order?"}`).Get("webhookStatus").Int(); got != http.StatusOK {
+		t.Fatalf("the webhook answered %d, want 200", got)
 	}
 	shop.await("INFO sent")
 	shop.interrupt()
-
-	var sent []struct{ ChatID, Content string }
-	control("GET", "/mock/sent", "", &sent)
-	if len(sent) != 1 || sent[0].ChatID != "ana" || sent[0].Content != answer {
-		t.Errorf("got %+v, want one answer to ana", sent)
+	if got := w.control("GET", "/mock/sent", ""); got.Get("#").Int() != 1 || got.Get("0.chatId").Str != "ana" || got.Get("0.content").Str != answer {
+		t.Errorf("got %s, want one answer to ana", got)
 	}
 }
 
@@ -87,48 +103,42 @@ func TestTheDemoAnswersAndLeavesNoFile(t *testing.T) {
 	}
 }
 
-func TestTheDemoRefusesARealLedger(t *testing.T) {
+func TestTheDemoRefusesARealDatabase(t *testing.T) {
 	env := []string{"RUN_AS_SHOP=1", "QWETTY_API_KEY="}
-	start(t, env, os.Args[0], "-db", filepath.Join(t.TempDir(), "shop.db")).await("set both QWETTY_API_KEY and -db")
+	start(t, env, os.Args[0], "-db", filepath.Join(t.TempDir(), "shop.db")).await("-db needs QWETTY_API_KEY")
 }
 
 type process struct {
-	t     *testing.T
-	cmd   *exec.Cmd
-	lines *bufio.Scanner
+	t      *testing.T
+	cmd    *exec.Cmd
+	output testkit.Buffer
 }
 
-// start runs a program until the test ends, or for a minute if the test hangs.
+// start runs a program until the test ends.
 func start(t *testing.T, env []string, program string, args ...string) *process {
-	ctx, kill := context.WithTimeout(t.Context(), time.Minute)
-	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Env = append(os.Environ(), env...)
-	output, err := cmd.StdoutPipe()
-	if err == nil {
-		cmd.Stderr = cmd.Stdout
-		err = cmd.Start()
-	}
-	t.Cleanup(func() {
-		kill()
-		_ = cmd.Wait()
-	})
-	if err != nil {
+	p := &process{t: t, cmd: exec.CommandContext(t.Context(), program, args...)}
+	p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr = append(os.Environ(), env...), &p.output, &p.output
+	if err := p.cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
-	return &process{t: t, cmd: cmd, lines: bufio.NewScanner(io.TeeReader(output, t.Output()))}
+	t.Cleanup(func() {
+		_ = p.cmd.Wait()
+		if t.Failed() {
+			t.Logf("%s printed:\n%s", program, &p.output)
+		}
+	})
+	return p
 }
 
-// await reads the output up to text, and returns the rest of that line.
-func (p *process) await(text string) string {
+// await waits for text in the output, and returns the rest of that line.
+func (p *process) await(text string) (rest string) {
 	p.t.Helper()
-	for p.lines.Scan() {
-		_, rest, found := strings.Cut(p.lines.Text(), text)
-		if found {
-			return rest
-		}
+	if !patiently(func() bool { return strings.Contains(p.output.String(), text) }) {
+		p.t.Fatalf("%s did not print %q", p.cmd.Path, text)
 	}
-	p.t.Fatalf("%s ended without printing %q", p.cmd.Path, text)
-	return ""
+	_, rest, _ = strings.Cut(p.output.String(), text)
+	rest, _, _ = strings.Cut(rest, "\n")
+	return rest
 }
 
 // interrupt presses Ctrl-C, and wants a clean exit. Windows has no such signal.
@@ -145,12 +155,12 @@ func (p *process) interrupt() {
 	}
 }
 
-// freeAddr is needed because each process must know the other's address at its start.
-func freeAddr(t *testing.T) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
+// patiently is for what may need a free slot, or a new leader of River.
+func patiently(isDone func() bool) bool {
+	for range 12 {
+		if testkit.Eventually(isDone) {
+			return true
+		}
 	}
-	defer listener.Close()
-	return listener.Addr().String()
+	return false
 }

@@ -10,6 +10,8 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/riverqueue/river"
+
 	"github.com/qwetty-go/qwetty"
 	"github.com/qwetty-go/qwetty/qwettysql"
 	"github.com/qwetty-go/qwetty/webhook"
@@ -20,57 +22,67 @@ const (
 	answer        = "Thank you for your message. We will reply shortly."
 )
 
-// A shop decides what to tell customers, and sends it from a queue.
+// jobTimeout leaves time to settle an attempt in doubt, which River's minute does not.
+var jobTimeout = 4 * time.Minute
+
 type shop struct {
-	client     *qwetty.Client
-	templateID string
-	queue      *queue
-	webhook    *webhook.Handler
+	db         database
 	log        *slog.Logger
+	client     *qwetty.Client
+	webhook    *webhook.Handler
+	jobs       *river.Client[*sql.Tx]
+	templateID string
 }
 
-type order struct{ ID, Phone, Status string }
-
-// A job is one message that a customer should get once.
-type job struct {
-	Key, ChatID string
-	Instagram   bool
-	Order       *order // nil for an answer
-}
-
-func newShop(ctx context.Context, db *sql.DB, secret string, log *slog.Logger, opts ...qwetty.Option) (*shop, error) {
-	h, err := webhook.NewHandler(secret, webhook.WithLogger(log))
-	if err != nil {
-		return nil, fmt.Errorf("QWETTY_WEBHOOK_SECRET: %w", err)
-	}
-	ledger, err := qwettysql.NewLedger(ctx, db, "qwetty_ledger")
+func startShop(ctx context.Context, db database, secret string, log *slog.Logger, opts ...qwetty.Option) (*shop, error) {
+	ledger, err := qwettysql.NewLedger(ctx, db.DB, "qwetty_ledger")
 	if err != nil {
 		return nil, err
 	}
-	client, err := qwetty.NewClient(append(opts, qwetty.WithLedger(ledger), qwetty.WithLogger(log))...)
-	if err != nil {
+	s, workers := &shop{db: db, log: log}, river.NewWorkers()
+	river.AddWorker(workers, river.WorkFunc(s.send))
+	river.AddWorker(workers, river.WorkFunc(s.catchUp))
+	var badSecret, badOption, badQueue error
+	s.webhook, badSecret = webhook.NewHandler(secret, webhook.WithStore(webhook.NewStore(ledger, "shop")), webhook.WithLogger(log))
+	limiter := qwetty.NewSharedLimiter(ledger, "shop", 60, time.Minute)
+	s.client, badOption = qwetty.NewClient(append(opts, qwetty.WithLedger(ledger), qwetty.WithLimiter(limiter), qwetty.WithLogger(log))...)
+	s.jobs, badQueue = river.NewClient(db.driver, &river.Config{
+		Workers: workers, Queues: map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: 20}},
+		JobTimeout: jobTimeout, RescueStuckJobsAfter: jobTimeout * 5 / 4, // or a killed job would wait an hour
+		CancelledJobRetentionPeriod: 365 * 24 * time.Hour, // they wait for a person
+	})
+	if err := errors.Join(badSecret, badOption, badQueue, db.migrate(ctx)); err != nil {
 		return nil, err
 	}
-	s := &shop{client: client, webhook: h, log: log}
-	h.OnMessage(s.onMessage)
-	for t, err := range client.Templates.All(ctx, qwetty.ListParams{Search: orderTemplate}) {
-		if err != nil {
-			return nil, err
-		}
-		if t.Name == orderTemplate {
-			s.templateID = t.ID
-			s.queue, err = startQueue(db, log, s.send)
-			return s, err
-		}
+	s.webhook.OnMessage(s.onMessage)
+	if s.templateID, err = findTemplate(ctx, s.client); err != nil {
+		return nil, err
 	}
-	return nil, errors.New("there is no template named " + orderTemplate)
+	if err := errors.Join(s.moveOldJobs(ctx), s.queue(ctx, catchUp{})); err != nil {
+		return nil, err
+	}
+	return s, s.jobs.Start(context.WithoutCancel(ctx)) // cancelling would cut off a send in flight
 }
 
-// onMessage only queues the answer: SendOnce may wait longer than a callback can.
+func findTemplate(ctx context.Context, c *qwetty.Client) (id string, _ error) {
+	for t, err := range c.Templates.All(ctx, qwetty.ListParams{Search: orderTemplate}) {
+		if err != nil || t.Name == orderTemplate {
+			return t.ID, err
+		}
+	}
+	return "", errors.New("there is no template named " + orderTemplate)
+}
+
+func (s *shop) queue(ctx context.Context, job river.JobArgs) error {
+	_, err := s.jobs.Insert(ctx, job, nil)
+	return err
+}
+
+// onMessage only queues the answer: a send may wait longer than a callback can.
 func (s *shop) onMessage(ctx context.Context, e webhook.MessageEvent) error {
 	switch e.Message.Direction() {
 	case qwetty.DirectionInbound:
-		return s.queue.add(ctx, job{Key: "answer " + e.Message.ID, ChatID: e.Message.ChatID})
+		return s.queue(ctx, message{Key: "answer " + e.Message.ID, ChatID: e.Message.ChatID})
 	case qwetty.DirectionUnknown:
 		s.log.Warn("not answering a message that may be our own", "message", e.Message.ID)
 	}
@@ -85,56 +97,9 @@ func (s *shop) serveOrder(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "want up to 4 KiB of JSON with the strings id, phone and status", http.StatusBadRequest)
 		return
 	}
-	chat, err := s.client.Chats.FindByPhone(r.Context(), o.Phone)
-	if err == nil {
-		instagram := chat.Channel != nil && chat.Channel.Type == qwetty.ChannelInstagram
-		key := fmt.Sprintf("order %q %q", o.ID, o.Status)
-		err = s.queue.add(r.Context(), job{Key: key, ChatID: chat.ID, Instagram: instagram, Order: &o})
-	}
-	switch {
-	case err == nil:
-		w.WriteHeader(http.StatusAccepted)
-	case errors.Is(err, qwetty.ErrValidation), errors.Is(err, qwetty.ErrNotFound):
-		http.Error(w, err.Error(), http.StatusUnprocessableEntity)
-	default:
+	if err := s.queue(r.Context(), message{Key: fmt.Sprintf("order %q %q", o.ID, o.Status), Order: &o}); err != nil {
 		http.Error(w, err.Error(), http.StatusServiceUnavailable)
+		return
 	}
-}
-
-// send is safe to repeat, also after a crash.
-func (s *shop) send(ctx context.Context, j job) error {
-	params, err := s.compose(ctx, j)
-	if err != nil {
-		return err
-	}
-	_, err = s.client.Messages.SendOnce(ctx, j.Key, j.ChatID, params)
-	return err
-}
-
-// compose checks the 24 hours first, as Qwetty might accept a late text and fail it afterwards.
-func (s *shop) compose(ctx context.Context, j job) (qwetty.MessageSendParams, error) {
-	o := j.Order
-	if o == nil {
-		return qwetty.MessageSendParams{Content: answer}, nil
-	}
-	closes, err := s.client.Chats.ReplyWindow(ctx, j.ChatID)
-	switch {
-	case err != nil:
-		return qwetty.MessageSendParams{}, err
-	case j.Instagram && closes.IsZero():
-		return qwetty.MessageSendParams{}, errors.New("the 24 hours have passed, and Instagram has no templates")
-	case j.Instagram || time.Until(closes) > time.Hour: // the send may have to wait
-		return qwetty.MessageSendParams{Content: fmt.Sprintf("Your order %s is %s.", o.ID, o.Status)}, nil
-	}
-	return qwetty.MessageSendParams{TemplateID: s.templateID, Variables: map[string]string{"order": o.ID, "status": o.Status}}, nil
-}
-
-// shutdown lets the sends in flight finish. The other jobs wait for the next start.
-func (s *shop) shutdown(ctx context.Context) error {
-	s.queue.stop()
-	if err := s.client.Shutdown(ctx); err != nil {
-		return err
-	}
-	s.queue.workers.Wait()
-	return nil
+	w.WriteHeader(http.StatusAccepted)
 }

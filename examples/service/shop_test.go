@@ -1,70 +1,82 @@
 package main
 
 import (
-	"database/sql"
+	"context"
+	"errors"
 	"fmt"
-	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/qwetty-go/qwetty"
+	"github.com/qwetty-go/qwetty/internal/testkit"
 	"github.com/qwetty-go/qwetty/mock"
+	"github.com/qwetty-go/qwetty/qwettysql"
 )
 
 const phone = "+62 812-3456-7890"
 
-// A fixture is the shop on the mock, with one WhatsApp customer who has just written.
+// A fixture is the shop on the mock, with one WhatsApp customer who has just written. River
+// runs in real time, and the SDK's waits on the mock's clock.
 type fixture struct {
 	*mock.Server
 	t      *testing.T
-	db     *sql.DB
+	db     database
 	shop   *shop
+	log    *testkit.Buffer
 	chatID string
 }
 
-// test runs f inside synctest, because the shop has goroutines and timers of its
-// own. There time.Sleep takes no real time, and moves the mock's clock too.
-func test(t *testing.T, f func(*testing.T, *fixture)) {
-	synctest.Test(t, func(t *testing.T) {
-		db, err := sql.Open("sqlite", filepath.Join(t.TempDir(), "shop.db")+"?_pragma=synchronous(off)")
-		if err != nil {
-			t.Fatal(err)
-		}
-		defer db.Close()
-		fx := &fixture{Server: mock.New(t, mock.WithoutTimeSkip()), t: t, db: db}
-		fx.AddTemplate(qwetty.Template{ID: "t1", Name: orderTemplate, Content: "Order {{order}}: {{status}}"})
-		fx.chatID = fx.addCustomer("6281234567890", qwetty.ChannelWhatsApp, 0)
-		fx.start()
-		defer fx.stop()
-		f(t, fx)
-		fx.AssertFaultsUsed(t)
+func newFixture(t *testing.T) *fixture {
+	t.Parallel()
+	db, err := openDatabase(filepath.Join(t.TempDir(), "50% off #1.db"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	f := &fixture{Server: mock.New(t), t: t, db: db, log: &testkit.Buffer{}}
+	f.exec(`PRAGMA synchronous = off`)
+	f.AddTemplate(qwetty.Template{ID: "t1", Name: orderTemplate, Content: "Order {{order}}: {{status}}"})
+	f.chatID = f.addCustomer("6281234567890", time.Minute)
+	t.Cleanup(func() {
+		f.stop()
+		f.AssertFaultsUsed(t)
+		_ = db.Close()
 	})
+	return f
 }
 
-func (f *fixture) start() {
-	s, err := newShop(f.t.Context(), f.db, "secret", slog.New(slog.DiscardHandler), f.Options()...)
+func (f *fixture) start() *fixture {
+	s, err := startShop(f.t.Context(), f.db, "secret", f.log.Logger(), f.Options()...)
 	if err != nil {
 		f.t.Fatal(err)
 	}
 	f.shop = s
 	f.SetWebhook(s.webhook, "secret")
+	return f
 }
 
 func (f *fixture) stop() {
-	if err := f.shop.shutdown(f.t.Context()); err != nil {
+	f.SetWebhook(nil, "")
+	if err := errors.Join(f.shop.client.Shutdown(context.Background()), f.shop.jobs.Stop(context.Background())); err != nil {
 		f.t.Errorf("shutdown: got %v, want no error", err)
 	}
 }
 
-func (f *fixture) addCustomer(number string, channel qwetty.ChannelType, wroteAgo time.Duration) (chatID string) {
-	chat := f.AddChat(qwetty.Chat{PlatformID: number, Channel: &qwetty.Channel{Type: channel}})
-	f.AddMessage(qwetty.Message{ChatID: chat.ID, Text: "I have ordered a mug.", CreatedAt: f.Now().Add(-wroteAgo)})
+func (f *fixture) exec(query string, args ...any) {
+	f.t.Helper()
+	if _, err := f.db.Exec(query, args...); err != nil {
+		f.t.Fatal(err)
+	}
+}
+
+func (f *fixture) addCustomer(number string, wroteAgo time.Duration) (chatID string) {
+	at := f.Now().Add(-wroteAgo)
+	chat := f.AddChat(qwetty.Chat{PlatformID: number, CreatedAt: at, Channel: &qwetty.Channel{Type: qwetty.ChannelWhatsApp}})
+	f.AddMessage(qwetty.Message{ChatID: chat.ID, Text: "I have ordered a mug.", CreatedAt: at})
 	return chat.ID
 }
 
@@ -74,26 +86,48 @@ func (f *fixture) post(body string) *httptest.ResponseRecorder {
 	return reply
 }
 
-// ship posts an order, and lets the shop work until it has to wait.
+// ship posts an order.
 func (f *fixture) ship(id, phone string) {
 	f.t.Helper()
 	reply := f.post(fmt.Sprintf(`{"id":%q,"phone":%q,"status":"shipped"}`, id, phone))
 	if reply.Code != http.StatusAccepted {
 		f.t.Fatalf("order %s: got %d %s, want 202", id, reply.Code, reply.Body)
 	}
-	synctest.Wait()
 }
 
-// assertJobs checks how many jobs wait, and returns the errors of those that failed.
-func (f *fixture) assertJobs(wantWaiting, wantFailed int) (errorTexts string) {
+// await waits until the jobs that are not completed are as wanted, such as "cancelled 1".
+func (f *fixture) await(want string) {
 	f.t.Helper()
-	var waiting, failed int
-	err := f.db.QueryRow(`SELECT count(*) - count(error), count(error), coalesce(group_concat(error), '') FROM jobs`).
-		Scan(&waiting, &failed, &errorTexts)
-	if err != nil || waiting != wantWaiting || failed != wantFailed {
-		f.t.Errorf("got %d waiting and %d failed jobs (%q, %v), want %d and %d", waiting, failed, errorTexts, err, wantWaiting, wantFailed)
+	awaitJobs(f.t, f.db, want)
+}
+
+func awaitJobs(t *testing.T, db database, want string) {
+	t.Helper()
+	var got string
+	isAsWanted := func() bool {
+		err := db.QueryRow(`SELECT coalesce(string_agg(state || ' ' || n, ', '), '') FROM
+			(SELECT CAST(state AS TEXT) AS state, count(*) AS n FROM river_job WHERE state != 'completed' GROUP BY 1 ORDER BY 1) AS states`).Scan(&got)
+		return err == nil && got == want
 	}
-	return errorTexts
+	if !patiently(isAsWanted) {
+		t.Fatalf("the jobs are %q, want %q", got, want)
+	}
+}
+
+// wantSent waits for all jobs. The shop keeps no order.
+func (f *fixture) wantSent(want ...mock.Sent) {
+	f.t.Helper()
+	f.await("")
+	describe := func(list []mock.Sent) (lines []string) {
+		for _, s := range list {
+			lines = append(lines, fmt.Sprint(s.ChatID, " ", s.Content, s.TemplateID, s.Variables))
+		}
+		return slices.Sorted(slices.Values(lines))
+	}
+	f.Advance(time.Hour) // for what lands late
+	if got := describe(f.Sent()); !slices.Equal(got, describe(want)) {
+		f.t.Errorf("got %q, want %q", got, describe(want))
+	}
 }
 
 func text(chatID, content string) mock.Sent {
@@ -110,84 +144,57 @@ func shippedTemplate(chatID, orderID string) mock.Sent {
 	}}
 }
 
-func TestTheWindowAndTheChannelChooseTheMessage(t *testing.T) {
-	const almostADay = 23*time.Hour + 30*time.Minute
-	for _, c := range []struct {
-		channel  qwetty.ChannelType
-		wroteAgo time.Duration
-		want     func(chatID, orderID string) mock.Sent
-	}{
-		{qwetty.ChannelWhatsApp, time.Hour, shippedText},
-		{qwetty.ChannelWhatsApp, almostADay, shippedTemplate},
-		{qwetty.ChannelWhatsApp, 25 * time.Hour, shippedTemplate},
-	} {
-		t.Run(fmt.Sprint(c.channel, " after ", c.wroteAgo), func(t *testing.T) {
-			test(t, func(t *testing.T, f *fixture) {
-				chatID := f.addCustomer("6281200000002", c.channel, c.wroteAgo)
-				f.ship("1", "6281200000002")
-				f.AssertSent(t, c.want(chatID, "1"))
-			})
-		})
+func TestTheWindowChoosesTheMessage(t *testing.T) {
+	f := newFixture(t)
+	almostADay, yesterday := f.addCustomer("6281200000002", 23*time.Hour+30*time.Minute), f.addCustomer("6281200000003", 25*time.Hour)
+	f.start()
+	f.ship("1", phone)
+	f.ship("2", "6281200000002")
+	f.ship("3", "6281200000003")
+	f.wantSent(shippedText(f.chatID, "1"), shippedTemplate(almostADay, "2"), shippedTemplate(yesterday, "3"))
+}
+
+func TestAJobThatCannotBeSentIsKeptWithItsCause(t *testing.T) {
+	f := newFixture(t).start()
+	f.Fail(mock.SendMessage, mock.Status(422))
+	f.ship("1", phone)
+	f.ship("2", "081234567890")
+	f.ship("3", "+62 899 0000 0000")
+	f.await("cancelled 3")
+	f.Receive(f.chatID, "Hello?")
+	f.await("cancelled 3")
+	f.AssertSent(t, text(f.chatID, answer))
+	for _, cause := range []string{"422", "country code", "no WhatsApp chat"} {
+		if err := f.db.QueryRow(`SELECT 1 FROM river_job WHERE json(errors) LIKE $1`, "%"+cause+"%").Scan(new(int)); err != nil {
+			t.Errorf("no job has the error %q: %v", cause, err)
+		}
 	}
 }
 
-func TestAJobThatCannotBeSentIsKeptAndDoesNotBlockItsChat(t *testing.T) {
-	test(t, func(t *testing.T, f *fixture) {
-		chatID := f.addCustomer("6281200000002", qwetty.ChannelWhatsApp, time.Hour)
-		f.Fail(mock.SendMessage, mock.Status(422))
-		f.ship("1", "6281200000002")
-		f.Receive(chatID, "Hello?")
-		synctest.Wait()
-		f.AssertSent(t, text(chatID, answer))
-		got := f.assertJobs(0, 1)
-		if !strings.Contains(got, "422") {
-			t.Errorf("got the error %q, want the refusal", got)
-		}
-	})
-}
-
-func TestAnOrderThatIsNotStoredIsRefusedWithTheCause(t *testing.T) {
-	test(t, func(t *testing.T, f *fixture) {
-		check := func(body string, status int, cause string) {
-			reply := f.post(body)
-			if reply.Code != status || !strings.Contains(reply.Body.String(), cause) {
-				t.Errorf("%s: got %d %s, want %d and %q", body, reply.Code, reply.Body, status, cause)
-			}
-		}
-		check(`{"id":"1","status":"shipped"}`, 400, "phone")
-		check(`{"id":"1","phone":"081234567890","status":"shipped"}`, 422, "country code")
-		check(`{"id":"1","phone":"+62 899 0000 0000","status":"shipped"}`, 422, "chat")
-		f.SetQuota(0)
-		check(`{"id":"1","phone":"+62 812 3456 7890","status":"shipped"}`, 503, "quota")
-		f.assertJobs(0, 0)
-	})
-}
-
-func TestAnEventThatIsNotStoredIsNotAcknowledged(t *testing.T) {
-	test(t, func(t *testing.T, f *fixture) {
-		f.db.Close()
-		f.Receive(f.chatID, "Hello?")
-		got := f.Deliveries()[0].Status
-		if got != http.StatusInternalServerError {
-			t.Errorf("got status %d, want 500", got)
-		}
-	})
+func TestWhatIsNotStoredIsNotAcknowledged(t *testing.T) {
+	f := newFixture(t).start()
+	f.await("")
+	f.exec(`CREATE TRIGGER full BEFORE INSERT ON river_job BEGIN SELECT raise(FAIL, 'the disk is full'); END`)
+	f.Receive(f.chatID, "Hello?")
+	incomplete, whole := f.post(`{"id":"1","status":"shipped"}`), f.post(`{"id":"1","phone":"1","status":"shipped"}`)
+	if got := f.Deliveries()[0].Status; got != 500 || incomplete.Code != 400 || whole.Code != 503 {
+		t.Errorf("got %d, %d and %d, want 500, 400 and 503", got, incomplete.Code, whole.Code)
+	}
 }
 
 func TestARepeatedOrderIsOneMessage(t *testing.T) {
-	test(t, func(t *testing.T, f *fixture) {
-		chatID := f.addCustomer("6281200000002", qwetty.ChannelWhatsApp, 22*time.Hour)
-		f.Fail(mock.SendMessage, mock.Slow(5*time.Second))
-		f.ship("1", "6281200000002")
-		f.ship("1", "+62 812 0000 0002") // while the first is being sent
-		time.Sleep(3 * time.Hour)
-		f.ship("1", "6281200000002") // now it would be a template
-		f.AssertSent(t, shippedText(chatID, "1"))
-		f.assertJobs(0, 0)
-	})
+	f := newFixture(t)
+	chatID := f.addCustomer("6281200000002", 22*time.Hour)
+	f.start()
+	f.ship("1", "6281200000002")
+	f.ship("1", "+62 812 0000 0002")
+	f.await("")
+	f.Advance(3 * time.Hour)
+	f.ship("1", "6281200000002") // now it would be a template
+	f.wantSent(shippedText(chatID, "1"))
 }
 
-func TestOrdersArriveOnceAndInOrderDespiteFaults(t *testing.T) {
+func TestMessagesArriveOnceDespiteFaults(t *testing.T) {
 	for name, faults := range map[string][]mock.Fault{
 		"a lost reply":   {mock.LostReply()},
 		"a late landing": {mock.LandsLate(20 * time.Second)},
@@ -195,81 +202,88 @@ func TestOrdersArriveOnceAndInOrderDespiteFaults(t *testing.T) {
 		"an outage":      slices.Repeat([]mock.Fault{mock.Unavailable(time.Second)}, 12),
 	} {
 		t.Run(name, func(t *testing.T) {
-			test(t, func(t *testing.T, f *fixture) {
-				f.Fail(mock.SendMessage, faults...)
-				f.ship("1", phone)
-				f.ship("2", phone)
-				f.Receive(f.chatID, "Hello?")
-				time.Sleep(15 * time.Minute)
-				f.AssertSent(t, shippedText(f.chatID, "1"), shippedText(f.chatID, "2"), text(f.chatID, answer))
-				f.assertJobs(0, 0)
+			f := newFixture(t).start()
+			f.Fail(mock.SendMessage, faults...)
+			f.ship("1", phone)
+			f.ship("2", phone)
+			f.Receive(f.chatID, "Hello?")
+			testkit.Eventually(func() bool {
+				f.wake()
+				return len(f.Sent()) >= 3
 			})
+			f.wantSent(shippedText(f.chatID, "1"), shippedText(f.chatID, "2"), text(f.chatID, answer))
 		})
 	}
 }
 
-func TestAChatThatWaitsDoesNotDelayAnother(t *testing.T) {
-	test(t, func(t *testing.T, f *fixture) {
-		other := f.addCustomer("6281200000002", qwetty.ChannelWhatsApp, 0)
-		f.Fail(mock.SendMessage, mock.Status(503))
-		f.ship("1", phone)
-		f.ship("2", "6281200000002")
-		f.AssertSent(t, shippedText(other, "2"))
-	})
+// wake ends the snoozes, which River counts in real time.
+func (f *fixture) wake() {
+	f.exec(`UPDATE river_job SET state = 'available', scheduled_at = created_at WHERE state IN ('scheduled', 'available')`)
 }
 
 func TestAJobOutlastsTheQuota(t *testing.T) {
-	test(t, func(t *testing.T, f *fixture) {
-		f.SetQuota(0)
-		f.Receive(f.chatID, "Hello?")
-		time.Sleep(90 * time.Minute)
-		f.assertJobs(1, 0)
-		f.SetQuota(-1)
-		time.Sleep(time.Hour)
-		f.AssertSent(t, text(f.chatID, answer))
-	})
+	f := newFixture(t).start()
+	f.await("")
+	f.SetQuota(0)
+	f.Receive(f.chatID, "Hello?")
+	f.await("scheduled 1")
+	f.SetQuota(-1)
+	f.wake()
+	f.wantSent(text(f.chatID, answer))
 }
 
-func TestACustomerIsAnsweredOnceAndTheShopNever(t *testing.T) {
-	test(t, func(t *testing.T, f *fixture) {
-		f.Receive(f.chatID, "Hello?")
-		synctest.Wait()
-		f.stop()
-		f.start() // the new handler has forgotten the event
-		f.Redeliver()
-		time.Sleep(time.Minute)
-		f.AssertSent(t, text(f.chatID, answer))
-		f.assertJobs(0, 0)
-	})
-}
-
-func TestShutdownFinishesTheSendInFlightAndARestartTheRest(t *testing.T) {
-	test(t, func(t *testing.T, f *fixture) {
-		f.Fail(mock.SendMessage, mock.Slow(5*time.Second))
-		for range 100 {
-			f.Receive(f.chatID, "Hello?")
-		}
-		synctest.Wait()
-		f.stop()
-		f.assertJobs(99, 0)
-
-		f.start()
-		time.Sleep(5 * time.Minute)
-		f.AssertSent(t, slices.Repeat([]mock.Sent{text(f.chatID, answer)}, 100)...)
-		f.assertJobs(0, 0)
-	})
+func TestARestartAnswersWhatWasMissedAndNothingTwice(t *testing.T) {
+	f := newFixture(t).start() // the customer's message from before this is not answered
+	f.await("")
+	f.Receive(f.chatID, "Hello?")
+	f.await("")
+	f.stop()
+	f.Receive(f.chatID, "Anyone?")
+	f.start()
+	f.Redeliver()
+	f.wantSent(text(f.chatID, answer), text(f.chatID, answer))
 }
 
 func TestARestartSettlesADoubtfulSend(t *testing.T) {
-	test(t, func(t *testing.T, f *fixture) {
-		f.Fail(mock.SendMessage, mock.LandsLate(20*time.Second))
-		f.ship("1", phone)
-		f.stop()
-		f.assertJobs(1, 0)
-
-		f.start()
-		time.Sleep(10 * time.Minute)
-		f.AssertSent(t, shippedText(f.chatID, "1"))
-		f.assertJobs(0, 0)
+	f := newFixture(t).start()
+	f.await("")
+	f.Fail(mock.SendMessage, mock.LandsLate(20*time.Second))
+	stopped, stop := context.WithCancel(t.Context())
+	stop()
+	client := f.shop.client
+	f.OnRequest(func(r mock.Request) {
+		if r.Op == mock.SendMessage {
+			_ = client.Shutdown(stopped)
+		}
 	})
+	f.ship("1", phone)
+	if !testkit.Eventually(func() bool { return strings.Contains(f.log.String(), "outcome unknown") }) {
+		t.Fatalf("no send was left in doubt:\n%s", f.log)
+	}
+	f.stop()
+	f.start().wake()
+	f.wantSent(shippedText(f.chatID, "1"))
+}
+
+func TestTheJobsOfTheEarlierShopMoveToRiver(t *testing.T) {
+	f := newFixture(t)
+	ledger, err := qwettysql.NewLedger(t.Context(), f.db.DB, "qwetty_ledger")
+	if err != nil {
+		t.Fatal(err)
+	}
+	sent := shippedTemplate(f.chatID, "1") // but its job was not deleted
+	if _, err := f.Client(qwetty.WithLedger(ledger)).Messages.SendOnce(t.Context(), `order "1" "shipped"`, f.chatID, sent.MessageSendParams); err != nil {
+		t.Fatal(err)
+	}
+	f.exec(`CREATE TABLE jobs (id INTEGER PRIMARY KEY AUTOINCREMENT, chat TEXT, job TEXT, due INTEGER DEFAULT 0, error TEXT)`)
+	order := `{"Key":"order \"%s\" \"shipped\"","ChatID":%q,"Instagram":false,"Order":{"ID":"%[1]s","Phone":"6281234567890","Status":"shipped"}}`
+	f.exec(`INSERT INTO jobs (job, error) VALUES ($1, NULL), ($2, NULL), ($3, '422'), ($4, NULL)`,
+		fmt.Sprintf(order, "1", f.chatID), fmt.Sprintf(order, "2", f.chatID), fmt.Sprintf(order, "3", f.chatID),
+		fmt.Sprintf(`{"Key":"answer m1","ChatID":%q,"Instagram":false,"Order":null}`, f.chatID))
+	f.start()
+	f.wantSent(sent, shippedText(f.chatID, "2"), text(f.chatID, answer))
+	var left string
+	if err := f.db.QueryRow(`SELECT group_concat(coalesce(error, 'waiting')) FROM jobs`).Scan(&left); err != nil || left != "422" {
+		t.Errorf("the old table has %q (%v), want only the failed job", left, err)
+	}
 }
