@@ -7,90 +7,65 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 	"time"
 
 	"github.com/qwetty-go/qwetty"
 	"github.com/qwetty-go/qwetty/qwettysql"
 )
 
+// senders keep the limit in use while some wait for a slow reply or a chat in doubt.
+const senders = 8
+
 type campaign struct {
 	name     string
 	template qwetty.Template
 	client   *qwetty.Client
-	db       *sql.DB
+	db       *sql.DB // its table chats has the chat of each recipient who is begun
 }
 
-func newCampaign(ctx context.Context, db *sql.DB, name, template string, opts []qwetty.Option) (*campaign, error) {
-	ledger, err := qwettysql.NewLedger(ctx, db, "qwetty_ledger")
+func newCampaign(ctx context.Context, db *sql.DB, cfg config, opts []qwetty.Option) (*campaign, error) {
+	ledger, errLedger := qwettysql.NewLedger(ctx, db, "qwetty_ledger")
+	_, errTable := db.ExecContext(ctx, `CREATE TABLE IF NOT EXISTS chats (campaign TEXT, phone TEXT, chat TEXT, PRIMARY KEY (campaign, phone))`)
+	if err := cmp.Or(errLedger, errTable); err != nil {
+		return nil, err
+	}
+	if cfg.country != "" {
+		opts = append(opts, qwetty.WithCountryCode(cfg.country))
+	}
+	limiter := qwetty.NewSharedLimiter(ledger, "shop", 60, time.Minute) // the example shop's, if it has this database
+	client, err := qwetty.NewClient(append(opts, qwetty.WithLedger(ledger), qwetty.WithLimiter(limiter), qwetty.WithLowPriorityBudget(cfg.budget))...)
 	if err != nil {
 		return nil, err
 	}
-	_, err = db.ExecContext(ctx, `CREATE TABLE IF NOT EXISTS chats (campaign TEXT, phone TEXT, chat TEXT, PRIMARY KEY (campaign, phone))`)
-	if err != nil {
-		return nil, err
-	}
-	// To give way to another process on the same key, also share its limiter: see qwettyredis.
-	client, err := qwetty.NewClient(append(opts, qwetty.WithLedger(ledger), qwetty.WithLowPriority())...)
-	if err != nil {
-		return nil, err
-	}
-	for t, err := range client.Templates.All(ctx, qwetty.ListParams{Search: template}) {
-		if err != nil {
-			return nil, err
-		}
-		if t.Name == template {
-			return &campaign{name: name, template: t, client: client, db: db}, nil
+	for t, err := range client.Templates.All(ctx, qwetty.ListParams{Search: cfg.template}) {
+		if err != nil || t.Name == cfg.template {
+			return &campaign{name: cfg.name, template: t, client: client, db: db}, err
 		}
 	}
-	return nil, fmt.Errorf("there is no template named %q", template)
+	return nil, fmt.Errorf("there is no template named %q", cfg.template)
 }
 
 func (c *campaign) printCost(ctx context.Context, out io.Writer, recipients []recipient) error {
-	left := 0
+	chats, errChats := c.client.Chats.List(ctx, qwetty.ListParams{Limit: 1})
+	left, errBudget := c.client.LowPriorityBudgetLeft(ctx)
+	if err := cmp.Or(errChats, errBudget); err != nil {
+		return err
+	}
+	toSend := 0
 	for _, r := range recipients {
-		_, err := c.savedChat(ctx, r.phone)
-		if errors.Is(err, sql.ErrNoRows) {
-			left++
-		} else if err != nil {
-			return err
+		if _, err := c.savedChat(ctx, r); err != nil {
+			toSend++
 		}
 	}
-	requests := 2 * left // find the chat, and send
-	fmt.Fprintf(out, "Template: %q\nRecipients: %d, of which %d not started: about %d requests of the quota, and %v.\n",
-		c.template.Content, len(recipients), left, requests, time.Duration(requests)*time.Second)
-	fmt.Fprintln(out, "Add one request for every 100 chats, and 2 for each number that has no chat.")
-	return nil
-}
-
-// sendAll prints a line for each recipient, and fails unless all have the message.
-func (c *campaign) sendAll(ctx context.Context, out io.Writer, recipients []recipient) error {
-	// Unlike a cancelled context, Shutdown lets the send in flight finish.
-	calls := context.WithoutCancel(ctx)
-	release := context.AfterFunc(ctx, func() { _ = c.client.Shutdown(calls) })
-	defer release()
-
-	var stopped error
-	counts := map[string]int{}
-	for _, r := range recipients {
-		result, err := "pending", error(nil)
-		if stopped == nil {
-			err = c.send(calls, r)
-			result = results[qwetty.Advise(err).Action]
-		}
-		if stopsCampaign(err) {
-			stopped = fmt.Errorf("stopped: %w\nRun the same command to resume", err)
-		}
-		counts[result]++
-		fmt.Fprintf(out, "%-7s  line %d  %q", result, r.line, r.phone)
-		if err != nil {
-			fmt.Fprintf(out, "  %v", err)
-		}
-		fmt.Fprintln(out)
+	// The lookups read the chats, 85 new ones to a page, and search as often, unless they are done sooner.
+	requests := toSend + 2*min(toSend, max(chats.Total, 0)/85+1)
+	verdict := "enough"
+	if requests > left {
+		verdict = "not enough: the campaign will stop when it is spent"
 	}
-	fmt.Fprintf(out, "%d sent, %d pending, %d failed, %d unknown\n", counts["sent"], counts["pending"], counts["failed"], counts["unknown"])
-	if counts["sent"] < len(recipients) {
-		return cmp.Or(stopped, errors.New("not all were sent; the same command retries those that are pending or failed"))
-	}
+	fmt.Fprintf(out, "Template: %q\nRecipients: %d, of which %d not started: about %d requests, and %v.\nThe budget has %d left, which is %s.\n",
+		c.template.Content, len(recipients), toSend, requests, time.Duration(requests)*time.Second, left, verdict)
 	return nil
 }
 
@@ -99,39 +74,60 @@ var results = map[qwetty.Action]string{
 	qwetty.ActionReview: "unknown", qwetty.ActionFail: "failed",
 }
 
-// stopsCampaign reports whether every later recipient would meet the same error.
-func stopsCampaign(err error) bool {
-	return qwetty.Advise(err).Action == qwetty.ActionBlocked || errors.Is(err, qwetty.ErrShutdown)
+// sendAll prints a line for each recipient that it tries, and fails unless all have the message.
+func (c *campaign) sendAll(ctx context.Context, out io.Writer, recipients []recipient) error {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	calls := context.WithoutCancel(ctx) // unlike a cancelled context, Shutdown lets the sends in flight finish
+	context.AfterFunc(ctx, func() { _ = c.client.Shutdown(calls) })
+
+	var mu sync.Mutex
+	var wg sync.WaitGroup
+	counts, running := map[string]int{"pending": len(recipients)}, make(chan struct{}, senders)
+	for _, r := range recipients {
+		if running <- struct{}{}; ctx.Err() != nil {
+			break
+		}
+		wg.Go(func() {
+			defer func() { <-running }()
+			err := c.send(calls, r)
+			action := qwetty.Advise(err).Action
+			if action == qwetty.ActionBlocked { // every later recipient would meet the same error
+				stop(err)
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			counts["pending"]--
+			counts[results[action]]++
+			fmt.Fprintf(out, "%-7s  line %d  %q  %v\n", results[action], r.line, r.phone, cmp.Or[any](err, ""))
+		})
+	}
+	wg.Wait()
+	fmt.Fprintf(out, "%d sent, %d pending, %d failed, %d unknown, in %d requests\n",
+		counts["sent"], counts["pending"], counts["failed"], counts["unknown"], c.client.Stats().Requests)
+	if counts["sent"] < len(recipients) {
+		return errors.Join(context.Cause(ctx), errors.New("not all were sent; the same command retries those that are pending or failed"))
+	}
+	return nil
 }
 
 func (c *campaign) send(ctx context.Context, r recipient) error {
-	chatID, err := c.savedChat(ctx, r.phone)
-	if errors.Is(err, sql.ErrNoRows) {
-		chatID, err = c.findChat(ctx, r.phone)
+	key, low := "campaign "+c.name, qwetty.WithLowPriority()
+	chatID, err := c.savedChat(ctx, r)
+	if err == nil {
+		_, err = c.client.Messages.SendOnce(ctx, key, chatID, qwetty.MessageSendParams{TemplateID: c.template.ID, Variables: r.variables}, low)
 	}
-	if err != nil {
+	if !errors.Is(err, sql.ErrNoRows) {
 		return err
 	}
-	params := qwetty.MessageSendParams{TemplateID: c.template.ID, Variables: r.variables}
-	_, err = c.client.Messages.SendOnce(ctx, "campaign "+c.name, chatID, params)
+	m, err := c.client.Messages.Notify(ctx, key, r.phone, qwetty.Notification{TemplateID: c.template.ID, Variables: r.variables}, low)
+	if m != nil { // without this row, only the next estimate is too high
+		_, _ = c.db.ExecContext(ctx, `INSERT OR IGNORE INTO chats VALUES (?, ?, ?)`, c.name, r.phone, m.ChatID)
+	}
 	return err
 }
 
-// findChat saves its result. That spares a later run the request, and keeps it
-// from finding another chat of the same number, where the key would be unused.
-func (c *campaign) findChat(ctx context.Context, phone string) (string, error) {
-	chat, err := c.client.Chats.FindByPhone(ctx, phone)
-	if err != nil {
-		return "", err
-	}
-	_, err = c.db.ExecContext(ctx, `INSERT OR IGNORE INTO chats VALUES (?, ?, ?)`, c.name, phone, chat.ID)
-	if err != nil {
-		return "", err
-	}
-	return c.savedChat(ctx, phone) // another process may have been first
-}
-
-func (c *campaign) savedChat(ctx context.Context, phone string) (id string, err error) {
-	err = c.db.QueryRowContext(ctx, `SELECT chat FROM chats WHERE campaign = ? AND phone = ?`, c.name, phone).Scan(&id)
+func (c *campaign) savedChat(ctx context.Context, r recipient) (id string, err error) {
+	err = c.db.QueryRowContext(ctx, `SELECT chat FROM chats WHERE campaign = ? AND phone = ?`, c.name, r.phone).Scan(&id)
 	return id, err
 }

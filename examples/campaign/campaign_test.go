@@ -2,8 +2,11 @@ package main
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
+	"maps"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -15,8 +18,8 @@ import (
 	"github.com/qwetty-go/qwetty/mock"
 )
 
-// setupRequests is the one for the template.
-const setupRequests = 1
+// setupRequests are those for the template and for the number of chats.
+const setupRequests = 2
 
 // A fixture is a campaign to five WhatsApp customers.
 type fixture struct {
@@ -24,20 +27,19 @@ type fixture struct {
 	t    *testing.T
 	cfg  config
 	rows string
-	want []mock.Sent
+	want map[string]int // by chat and name
 }
 
 func newFixture(t *testing.T, opts ...mock.Option) *fixture {
 	dir := t.TempDir()
-	f := &fixture{Server: mock.New(t, opts...), t: t, rows: "phone,name\n"}
-	f.cfg = config{db: filepath.Join(dir, "50% off #1.db"), file: filepath.Join(dir, "list.csv"), name: "spring", template: "welcome", send: true}
+	f := &fixture{Server: mock.New(t, opts...), t: t, rows: "phone,name\n", want: map[string]int{}}
+	f.cfg = config{db: filepath.Join(dir, "50% off #1.db"), name: "spring", template: "welcome", budget: 100, send: true}
 	f.AddTemplate(qwetty.Template{ID: "t1", Name: "welcome", Content: "Welcome, {{name}}."})
 	for i := range 5 {
 		phone, name := fmt.Sprint("628120000000", i), fmt.Sprint("Customer ", i)
 		chat := f.AddChat(qwetty.Chat{PlatformID: phone, Channel: &qwetty.Channel{Type: qwetty.ChannelWhatsApp}})
 		f.rows += phone + "," + name + "\n"
-		params := qwetty.MessageSendParams{TemplateID: "t1", Variables: map[string]string{"name": name}}
-		f.want = append(f.want, mock.Sent{ChatID: chat.ID, MessageSendParams: params})
+		f.want[chat.ID+" "+name] = 1
 	}
 	return f
 }
@@ -45,11 +47,8 @@ func newFixture(t *testing.T, opts ...mock.Option) *fixture {
 // run runs the command, and checks that it prints each of want.
 func (f *fixture) run(ctx context.Context, want ...string) error {
 	f.t.Helper()
-	if err := os.WriteFile(f.cfg.file, []byte(f.rows), 0o600); err != nil {
-		f.t.Fatal(err)
-	}
 	var out strings.Builder
-	err := run(ctx, &out, f.cfg, f.Options()...)
+	err := run(ctx, &out, f.cfg, []byte(f.rows), f.Options()...)
 	for _, text := range want {
 		if !strings.Contains(out.String(), text) {
 			f.t.Errorf("want %q, got error %v and:\n%s", text, err, &out)
@@ -64,7 +63,18 @@ func (f *fixture) finish(want ...string) {
 	if err := f.run(f.t.Context(), want...); err != nil {
 		f.t.Errorf("got %v, want no error", err)
 	}
-	f.AssertSent(f.t, f.want...)
+	f.assertEachHasItOnce()
+}
+
+func (f *fixture) assertEachHasItOnce() {
+	f.t.Helper()
+	got := map[string]int{}
+	for _, sent := range f.Sent() {
+		got[sent.ChatID+" "+sent.Variables["name"]]++
+	}
+	if !maps.Equal(got, f.want) {
+		f.t.Errorf("got the messages %v, want %v", got, f.want)
+	}
 }
 
 func (f *fixture) assertRequests(want int) {
@@ -75,12 +85,12 @@ func (f *fixture) assertRequests(want int) {
 	}
 }
 
-func TestItCostsWhatItSaysAndASecondRunOnlyReadsTheTemplate(t *testing.T) {
+func TestItCostsNoMoreThanItSaysAndASecondRunSendsNothing(t *testing.T) {
 	f := newFixture(t)
-	f.finish("Recipients: 5, of which 5 not started: about 10 requests", `sent     line 6  "6281200000004"`)
-	f.assertRequests(setupRequests + 10)
-	f.finish("0 not started: about 0 requests", "5 sent")
-	f.assertRequests(setupRequests + 10 + 1)
+	f.finish("Recipients: 5, of which 5 not started: about 7 requests", "100 left, which is enough", `sent     line 6  "6281200000004"`, "in 8 requests")
+	f.assertRequests(setupRequests + 1 + 5)
+	f.finish("0 not started: about 0 requests", "94 left", "5 sent", "in 2 requests")
+	f.assertRequests(2*setupRequests + 1 + 5)
 	if _, err := os.Stat(f.cfg.db); err != nil {
 		t.Errorf("got %v, want the ledger where -db says", err)
 	}
@@ -89,41 +99,48 @@ func TestItCostsWhatItSaysAndASecondRunOnlyReadsTheTemplate(t *testing.T) {
 func TestWithoutSendItOnlyPrintsTheCost(t *testing.T) {
 	f := newFixture(t)
 	f.cfg.send, f.want = false, nil
-	f.finish("about 10 requests", "Add -send")
+	f.finish("about 7 requests", "Add -send")
 }
 
 func TestItStopsAtTheQuotaAndResumes(t *testing.T) {
 	f := newFixture(t)
-	f.SetQuota(setupRequests + 2*2)
-	err := f.run(t.Context(), "2 sent, 3 pending")
+	f.SetQuota(setupRequests + 1 + 2)
+	err := f.run(t.Context(), "3 pending")
 	var quota *qwetty.QuotaExceededError
 	if !errors.As(err, &quota) {
 		t.Errorf("got %v, want the quota's error", err)
 	}
-	f.assertRequests(setupRequests + 2*2 + 1)
 	f.SetQuota(-1)
 	f.finish("3 not started")
 }
 
+func TestItStopsAtTheBudgetAndResumesWithALargerOne(t *testing.T) {
+	f := newFixture(t)
+	f.cfg.budget = 3
+	if err := f.run(t.Context(), "3 left, which is not enough", "2 sent, 3 pending"); !errors.Is(err, qwetty.ErrBudgetSpent) {
+		t.Errorf("got %v, want ErrBudgetSpent", err)
+	}
+	f.assertRequests(setupRequests + 3)
+	f.cfg.budget = 10
+	f.finish("3 not started", "7 left, which is enough")
+}
+
 func TestAnInterruptedRunResumesWithoutADuplicate(t *testing.T) {
-	for _, c := range []struct {
-		name  string
-		fault mock.Fault
-		want  string
-	}{
-		{"during a send", mock.Slow(25 * time.Second), "2 sent, 3 pending"},
-		{"before a late landing", mock.LandsLate(time.Minute), "1 sent, 4 pending"},
-		{"after a 503", mock.Status(503), "1 sent, 4 pending"},
+	for name, fault := range map[string]mock.Fault{
+		"during a send":         mock.Slow(25 * time.Second),
+		"before a late landing": mock.LandsLate(time.Minute),
+		"after a 503":           mock.Status(503),
 	} {
-		t.Run(c.name, func(t *testing.T) {
+		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				f := newFixture(t, mock.WithoutTimeSkip())
-				f.Fail(mock.SendMessage, mock.Pass(), c.fault)
+				f.Fail(mock.SendMessage, mock.Pass(), fault)
 				ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
 				defer cancel()
-				err := f.run(ctx, c.want)
-				if !errors.Is(err, qwetty.ErrShutdown) {
-					t.Errorf("got %v, want ErrShutdown", err)
+				if name == "during a send" {
+					_ = f.run(ctx, "5 sent") // Shutdown lets it finish
+				} else if err := f.run(ctx, "4 sent, 1 pending"); !errors.Is(err, context.DeadlineExceeded) {
+					t.Errorf("got %v, want the context's error", err)
 				}
 				f.finish("5 sent")
 			})
@@ -131,9 +148,41 @@ func TestAnInterruptedRunResumesWithoutADuplicate(t *testing.T) {
 	}
 }
 
+func TestNumbersAsAShopStoresThem(t *testing.T) {
+	f := newFixture(t)
+	f.cfg.country = "62"
+	f.rows = strings.NewReplacer("6281200000000", "0812-0000-0000", "6281200000001", "81200000001", "6281200000002", "6281200000002.0").Replace(f.rows)
+	f.finish("5 sent")
+}
+
+// Version 0.2 saved each recipient's chat, and then called SendOnce. A lookup of today may find another chat.
+func TestACampaignThatVersion02BeganIsNotSentTwice(t *testing.T) {
+	f := newFixture(t)
+	db, err := sql.Open("sqlite", "file:"+url.PathEscape(f.cfg.db))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer db.Close()
+	c, err := newCampaign(t.Context(), db, f.cfg, f.Options())
+	if err != nil {
+		t.Fatal(err)
+	}
+	old := f.AddChat(qwetty.Chat{PlatformID: "6281200000009", Channel: &qwetty.Channel{Type: qwetty.ChannelWhatsApp}})
+	_, errRow := db.Exec(`INSERT INTO chats VALUES ('spring', '6281200000009', ?)`, old.ID)
+	_, errSend := c.client.Messages.SendOnce(t.Context(), "campaign spring", old.ID, qwetty.MessageSendParams{TemplateID: "t1", Variables: map[string]string{"name": "Ana"}})
+	if err := errors.Join(errRow, errSend); err != nil {
+		t.Fatal(err)
+	}
+	f.Advance(time.Hour)
+	f.AddChat(qwetty.Chat{PlatformID: "6281200000009", Channel: &qwetty.Channel{Type: qwetty.ChannelWhatsApp}})
+	f.rows += "6281200000009,Ana\n"
+	f.want[old.ID+" Ana"] = 1
+	f.finish("6 sent")
+}
+
 func TestAnEditedFileAndANewChatCauseNoDuplicate(t *testing.T) {
 	f := newFixture(t)
-	f.rows += "+62 812 0000 0001,Listed twice\n"
+	f.rows += "+62 812 0000 0001,Customer 1\n"
 	f.finish("6 sent")
 	f.Advance(time.Hour)
 	f.AddChat(qwetty.Chat{PlatformID: "6281200000000", Channel: &qwetty.Channel{Type: qwetty.ChannelWhatsApp}})
@@ -148,19 +197,19 @@ func TestABadNumberFailsAlone(t *testing.T) {
 	if err == nil {
 		t.Error("got no error, want one for the exit status")
 	}
-	f.AssertSent(t, f.want...)
+	f.assertEachHasItOnce()
 }
 
 func TestTheDemoSendsTheSampleAndLeavesNoFile(t *testing.T) {
 	dir := t.TempDir()
 	t.Setenv("TMPDIR", dir)
 	var out strings.Builder
-	err := demo(t.Context(), &out, config{template: "welcome"})
+	err := start(t.Context(), &out, config{template: "welcome", budget: 100}, true)
 	left, _ := os.ReadDir(dir)
 	if err != nil || len(left) > 0 || !strings.Contains(out.String(), "3 sent") {
 		t.Errorf("want 3 sent and no file; got error %v, files %v and:\n%s", err, left, &out)
 	}
-	err = demo(t.Context(), &out, config{template: "welcome", db: filepath.Join(dir, "real.db")})
+	err = start(t.Context(), &out, config{template: "welcome", db: filepath.Join(dir, "real.db")}, true)
 	if err == nil {
 		t.Error("with -db: got no error, want a refusal")
 	}

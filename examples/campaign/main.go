@@ -2,7 +2,7 @@
 // the same command resumes it, and for 100 days nobody gets the message twice.
 //
 //	go run ./examples/campaign
-//	go run ./examples/campaign -db campaign.db -name spring -template welcome -send recipients.csv
+//	go run ./examples/campaign -db campaign.db -name spring -country 62 -budget 8000 -send recipients.csv
 //
 // The file has a column named phone, and one for each {{variable}} of the template.
 // Without QWETTY_API_KEY it runs on the mock, by default with a sample file. With
@@ -21,7 +21,7 @@ import (
 	"net/url"
 	"os"
 	"os/signal"
-	"path/filepath"
+	"slices"
 	"syscall"
 
 	_ "modernc.org/sqlite"
@@ -34,8 +34,9 @@ import (
 var sample []byte
 
 type config struct {
-	db, name, template, file string
-	send                     bool
+	db, name, template, country, file string
+	budget                            int
+	send                              bool
 }
 
 func main() {
@@ -44,6 +45,8 @@ func main() {
 	flag.StringVar(&cfg.db, "db", "", "the SQLite `file` that remembers who has the message")
 	flag.StringVar(&cfg.name, "name", "", "the campaign's `name`; under a new name everyone gets the message again")
 	flag.StringVar(&cfg.template, "template", "welcome", "the template's `name`")
+	flag.StringVar(&cfg.country, "country", "", "the country `code` of the numbers that have none, such as 62")
+	flag.IntVar(&cfg.budget, "budget", 5000, "the most `requests` that low-priority work on this database makes in 31 days")
 	flag.BoolVar(&cfg.send, "send", false, "send the messages, and do not stop after the cost")
 	flag.Parse()
 	if flag.NArg() > 1 {
@@ -53,52 +56,41 @@ func main() {
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second Ctrl-C ends the process at once
-	start := run
-	if os.Getenv("QWETTY_API_KEY") == "" {
-		start = demo
-	}
-	if err := start(ctx, os.Stdout, cfg); err != nil {
+	if err := start(ctx, os.Stdout, cfg, os.Getenv("QWETTY_API_KEY") == ""); err != nil {
 		log.Fatal(err)
 	}
 }
 
-// demo runs on the mock, with a ledger that is deleted afterwards.
-func demo(ctx context.Context, out io.Writer, cfg config, opts ...qwetty.Option) error {
-	if cfg.db != "" {
-		return errors.New("-db is for real runs, and QWETTY_API_KEY is not set")
+func start(ctx context.Context, out io.Writer, cfg config, isDemo bool) error {
+	file, err := sample, error(nil)
+	if cfg.file != "" {
+		file, err = os.ReadFile(cfg.file)
 	}
-	fmt.Fprintln(out, "No QWETTY_API_KEY: using the bundled mock. Its waits take no real time.")
-	dir, err := os.MkdirTemp("", "qwetty-campaign-")
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
-	}
-	defer os.RemoveAll(dir)
-	cfg.db, cfg.name, cfg.send = filepath.Join(dir, "demo.db"), "demo", true
-	if cfg.file == "" {
-		cfg.file = filepath.Join(dir, "recipients.csv")
-		if err := os.WriteFile(cfg.file, sample, 0o600); err != nil {
-			return err
-		}
-	}
-	srv := mock.Start(mock.WithSampleData())
-	defer srv.Close()
-	return run(ctx, out, cfg, append(srv.Options(), opts...)...)
-}
-
-func run(ctx context.Context, out io.Writer, cfg config, opts ...qwetty.Option) error {
-	if cfg.db == "" || cfg.name == "" || cfg.file == "" {
+	case isDemo && cfg.db != "":
+		return errors.New("-db is for real runs, and QWETTY_API_KEY is not set")
+	case isDemo:
+		fmt.Fprintln(out, "No QWETTY_API_KEY: using the bundled mock. Its waits take no real time.")
+		srv := mock.Start(mock.WithSampleData())
+		defer srv.Close()
+		cfg.db, cfg.name, cfg.send = ":memory:", "demo", true
+		return run(ctx, out, cfg, file, srv.Options()...)
+	case slices.Contains([]string{cfg.db, cfg.name, cfg.file}, ""):
 		return errors.New("a campaign needs -db, -name and a file of recipients; see -h")
 	}
-	file, err := os.ReadFile(cfg.file)
-	if err != nil {
-		return err
-	}
+	return run(ctx, out, cfg, file)
+}
+
+func run(ctx context.Context, out io.Writer, cfg config, file []byte, opts ...qwetty.Option) error {
 	db, err := sql.Open("sqlite", "file:"+url.PathEscape(cfg.db)+"?_pragma=busy_timeout(5000)&_pragma=journal_mode(wal)")
 	if err != nil {
 		return err
 	}
 	defer db.Close()
-	c, err := newCampaign(ctx, db, cfg.name, cfg.template, opts)
+	db.SetMaxOpenConns(1) // SQLite has one writer
+	c, err := newCampaign(ctx, db, cfg, opts)
 	if err != nil {
 		return err
 	}

@@ -26,8 +26,6 @@ const maxTitleLines = 20
 var (
 	placeholder = regexp.MustCompile(`{{\s*(.+?)\s*}}`)
 	lineEnds    = strings.NewReplacer("\r\n", "\n", "\r", "\n")
-	// A tool that takes a phone number for an amount writes it as 6281234567890.0.
-	wholeNumber = regexp.MustCompile(`^(\d{7,})\.0$`)
 )
 
 // parseRecipients reads the phone column, and those that the template names. It
@@ -68,8 +66,7 @@ func parseRecipients(file []byte, template string) ([]recipient, error) {
 		if len(row) != len(header) {
 			return nil, fmt.Errorf("the number of columns is %d on line %d, and %d in the header", len(row), line, len(header))
 		}
-		phone := wholeNumber.ReplaceAllString(row[slices.Index(header, "phone")], "$1")
-		r := recipient{line: line, phone: phone, variables: map[string]string{}}
+		r := recipient{line: line, phone: row[slices.Index(header, "phone")], variables: map[string]string{}}
 		for name, i := range columns {
 			if row[i] == "" {
 				return nil, fmt.Errorf("line %d has no value for %q", line, name)

@@ -35,13 +35,6 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
-func TestANumberSavedAsAnAmountGainsNoDigit(t *testing.T) {
-	got, err := parseRecipients([]byte("phone,name\n6281234567890.0,Ana\n"), welcome)
-	if err != nil || len(got) != 1 || got[0].phone != "6281234567890" {
-		t.Errorf("got %v and error %v, want 6281234567890", got, err)
-	}
-}
-
 func TestABrokenFileIsRefusedWithTheCause(t *testing.T) {
 	for file, want := range map[string]string{
 		"":                                 `column named "phone"`,
