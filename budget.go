@@ -29,7 +29,7 @@ const (
 // ledger fails, it sends nothing either, and may be retried.
 func WithLowPriorityBudget(n int) Option {
 	return clientOption(func(c *config) error {
-		c.lowBudget = &lowBudget{limit: n, turn: make(chan struct{}, 1)}
+		c.lowBudget = n
 		return require(n >= 0, "WithLowPriorityBudget: the budget is negative")
 	})
 }
@@ -75,7 +75,8 @@ func (b *lowBudget) take(ctx context.Context, now time.Time) (refund func(), _ e
 	free := now.Truncate(budgetStep).Add(budgetSpan).Unix()
 	var refusal error
 	err := b.update(ctx, func(r *budgetRecord) time.Duration {
-		if refusal = r.refusal(now, b.limit); refusal != nil {
+		refusal = r.refusal(now, b.limit)
+		if refusal != nil {
 			return ledger.Unchanged
 		}
 		if r.Spent == nil {

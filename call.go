@@ -22,22 +22,20 @@ type call struct {
 var errPanicked = errors.New("qwetty: the call panicked")
 
 // run makes f a call: the hooks see it, and Shutdown waits for it.
-func (c *Client) run(ctx context.Context, route string, opts []RequestOption, f func(context.Context, call) error) (err error) {
+func run[T any](ctx context.Context, c *Client, route string, opts []RequestOption, f func(context.Context, call) (T, error)) (result T, err error) {
 	s, badOption := c.defaults.with(opts)
 	ctx, done := c.observer.beginCall(ctx, Call{Route: route, LowPriority: s.lowPriority})
 	ctx, callClock := c.clock.Begin(ctx)
 	defer callClock.End()
-	if err := c.throttle.Enter(callClock); err != nil {
-		err = &callError{route: route, stop: err}
-		done(err)
-		return err
-	}
 	defer c.throttle.Exit(callClock)
-	err = errPanicked // unless f returns
 	defer func() { done(err) }()
-	if badOption != nil {
-		return badOption
+	if err := c.throttle.Enter(callClock); err != nil {
+		return result, &callError{route: route, stop: err}
 	}
+	if badOption != nil {
+		return result, badOption
+	}
+	err = errPanicked // unless f returns
 	return f(ctx, call{Client: c, settings: s, clock: callClock})
 }
 
@@ -84,7 +82,8 @@ func (c call) send(ctx context.Context, r *request, h handler) (*wire.Reply, int
 		// One doubtful attempt makes the outcome unknown, whatever later ones meet.
 		end.unknown = end.unknown || failed.doubtful && r.isWrite()
 
-		again := failed.transient && (!end.unknown || r.atLeastOnce) && end.attempts < r.maxAttempts
+		isSafe := !end.unknown || r.atLeastOnce
+		again := failed.transient && isSafe && end.attempts < r.maxAttempts
 		if again && ctx.Err() == nil {
 			end.stop = c.waitToRetry(ctx, r, turn, failed, end.attempts)
 		}

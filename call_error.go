@@ -149,7 +149,19 @@ func redactError(err error, hide wire.Redactor) error {
 	return err
 }
 
-// invalidf reports a bad argument or option.
-func invalidf(format string, args ...any) error {
-	return fmt.Errorf("qwetty: %w: %w", ErrValidation, fmt.Errorf(format, args...))
+// invalid marks the error of a bad argument or option, unless it is nil.
+func invalid(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("qwetty: %w: %w", ErrValidation, err)
+}
+
+func invalidf(format string, args ...any) error { return invalid(fmt.Errorf(format, args...)) }
+
+func require(ok bool, problem string) error {
+	if ok {
+		return nil
+	}
+	return invalid(errors.New(problem))
 }

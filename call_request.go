@@ -1,6 +1,7 @@
 package qwetty
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,15 +25,13 @@ var models = wire.NewModels(
 
 // fetch calls an endpoint that returns one object.
 func fetch[T any](ctx context.Context, c *Client, rt route, body any, opts []RequestOption) (*T, error) {
-	out := new(T)
-	if err := c.fetchInto(ctx, rt, body, out, opts); err != nil {
-		return nil, err
-	}
-	return out, nil
-}
-
-func (c *Client) fetchInto(ctx context.Context, rt route, body, out any, opts []RequestOption) error {
-	return c.run(ctx, rt.name, opts, func(ctx context.Context, c call) error { return c.fetchInto(ctx, rt, body, out) })
+	return run(ctx, c, rt.name, opts, func(ctx context.Context, c call) (*T, error) {
+		out := new(T)
+		if err := c.fetchInto(ctx, rt, body, out); err != nil {
+			return nil, err
+		}
+		return out, nil
+	})
 }
 
 func (c call) fetchInto(ctx context.Context, rt route, body, out any) error {
@@ -89,7 +88,7 @@ func parseRoute(method, path string) route {
 	}
 	p, err := wire.ParsePath(path)
 	if err != nil {
-		return route{name: "invalid", err: invalidf("%w", err)}
+		return route{name: "invalid", err: invalid(err)}
 	}
 	return route{name: method + " " + p.Template, ids: p.IDs, query: p.Query}
 }
@@ -103,7 +102,7 @@ type request struct {
 	body         []byte
 }
 
-func (s settings) newRequest(rt route, params url.Values, body any) (_ *request, err error) {
+func (s settings) newRequest(rt route, params url.Values, body any) (*request, error) {
 	if rt.err != nil {
 		return nil, rt.err
 	}
@@ -115,12 +114,10 @@ func (s settings) newRequest(rt route, params url.Values, body any) (_ *request,
 		}
 		r.path = strings.Replace(r.path, "{id}", url.PathEscape(id), 1)
 	}
-	r.rawQuery, err = encodeQuery(s.extraQuery, rt.query, params)
-	if err != nil {
-		return nil, invalidf("%s: %w", rt.name, err)
-	}
-	r.body, err = encodeBody(r.isWrite(), body)
-	if err != nil {
+	var badQuery, badBody error
+	r.rawQuery, badQuery = encodeQuery(s.extraQuery, rt.query, params)
+	r.body, badBody = encodeBody(r.isWrite(), body)
+	if err := cmp.Or(badQuery, badBody); err != nil {
 		return nil, invalidf("%s: %w", rt.name, err)
 	}
 	return r, nil
@@ -149,7 +146,7 @@ func encodeBody(isWrite bool, body any) ([]byte, error) {
 	case !isWrite && body == nil:
 		return nil, nil
 	case !isWrite:
-		return nil, errReadWithBody
+		return nil, errors.New("a read has no body; use WithQuery")
 	}
 	if p, ok := body.(params); ok {
 		fields, err := p.fields()
@@ -160,8 +157,6 @@ func encodeBody(isWrite bool, body any) ([]byte, error) {
 	}
 	return wire.EncodeBody(body)
 }
-
-var errReadWithBody = errors.New("a read has no body; use WithQuery")
 
 func (r *request) isWrite() bool {
 	return r.method != http.MethodGet && r.method != http.MethodHead && r.method != http.MethodOptions

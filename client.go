@@ -50,7 +50,7 @@ func NewClient(opts ...Option) (*Client, error) {
 	}
 	apiKey, baseURL, err := cfg.credentials()
 	if err != nil {
-		return nil, err
+		return nil, invalid(err)
 	}
 	c := &Client{
 		apiKey:         apiKey,
@@ -69,8 +69,8 @@ func NewClient(opts ...Option) (*Client, error) {
 	if cfg.cacheTTL > 0 {
 		c.cache = cache.New[policy](cfg.cacheTTL)
 	}
-	if c.lowBudget = cfg.lowBudget; c.lowBudget != nil {
-		c.lowBudget.ledger = cfg.ledger
+	if cfg.lowBudget >= 0 {
+		c.lowBudget = &lowBudget{ledger: cfg.ledger, limit: cfg.lowBudget, turn: make(chan struct{}, 1)}
 	}
 	if cfg.ledger != nil {
 		c.sender = once.NewSender(cfg.ledger)
@@ -98,7 +98,8 @@ func (c *Client) Do(ctx context.Context, method, path string, body, out any, opt
 	if v := reflect.ValueOf(out); out != nil && (v.Kind() != reflect.Pointer || v.IsNil()) {
 		rt.err = invalidf("out must be nil or a pointer that is not nil, got %T", out)
 	}
-	return c.fetchInto(ctx, rt, body, out, opts)
+	_, err := run(ctx, c, rt.name, opts, func(ctx context.Context, c call) (any, error) { return out, c.fetchInto(ctx, rt, body, out) })
+	return err
 }
 
 // Response is the last HTTP reply of a call. See [WithResponse].

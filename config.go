@@ -36,7 +36,7 @@ type config struct {
 	ledger      Ledger
 	countryCode string
 	budget      int64
-	lowBudget   *lowBudget
+	lowBudget   int // negative without WithLowPriorityBudget
 	cacheTTL    time.Duration
 	logger      *slog.Logger
 	hooks       []Hooks
@@ -54,11 +54,12 @@ func init() {
 
 func newConfig(opts []Option) (*config, error) {
 	c := &config{
-		settings: settings{policy: defaultPolicy},
-		fixedKey: os.Getenv("QWETTY_API_KEY"),
-		baseURL:  cmp.Or(os.Getenv("QWETTY_BASE_URL"), DefaultBaseURL),
-		budget:   math.MaxInt64,
-		clock:    clock.Real{},
+		settings:  settings{policy: defaultPolicy},
+		fixedKey:  os.Getenv("QWETTY_API_KEY"),
+		baseURL:   cmp.Or(os.Getenv("QWETTY_BASE_URL"), DefaultBaseURL),
+		budget:    math.MaxInt64,
+		lowBudget: -1,
+		clock:     clock.Real{},
 	}
 	for _, opt := range opts {
 		if opt == nil {
@@ -68,7 +69,7 @@ func newConfig(opts []Option) (*config, error) {
 			return nil, err
 		}
 	}
-	if c.lowBudget != nil && c.ledger == nil {
+	if c.lowBudget >= 0 && c.ledger == nil {
 		return nil, invalidf("WithLowPriorityBudget needs WithLedger, to count across restarts")
 	}
 	return c, require(c.response == nil, "WithResponse belongs on a call, not on the client")
@@ -77,45 +78,17 @@ func newConfig(opts []Option) (*config, error) {
 // credentials checks the key and the address that it will be sent to.
 func (c *config) credentials() (keyFunc, *url.URL, error) {
 	if rotating := c.rotatingKey; rotating != nil {
-		baseURL, err := cleanBaseURL(c.baseURL, false)
+		baseURL, err := credentials.BaseURL(c.baseURL, false)
 		return func(ctx context.Context) (string, error) {
-			key, err := rotating(ctx)
-			if err == nil {
-				key, err = cleanKey(key, "the function of WithAPIKeyFunc returned an empty key")
-			}
-			if err != nil {
+			text, failed := rotating(ctx)
+			key, badKey := credentials.Key(text, "the function of WithAPIKeyFunc returned an empty key")
+			if err := cmp.Or(failed, invalid(badKey)); err != nil {
 				return "", fmt.Errorf("%w: %w", errNoKey, err)
 			}
 			return key, nil
 		}, baseURL, err
 	}
-	key, err := cleanKey(c.fixedKey, "no API key: set QWETTY_API_KEY or use WithAPIKey")
-	if err != nil {
-		return nil, nil, err
-	}
-	baseURL, err := cleanBaseURL(c.baseURL, key == mocklink.APIKey)
-	return func(context.Context) (string, error) { return key, nil }, baseURL, err
-}
-
-func cleanKey(text, ifEmpty string) (string, error) {
-	key, err := credentials.Key(text)
-	if err != nil {
-		return "", invalidf("%w", err)
-	}
-	return key, require(key != "", ifEmpty)
-}
-
-func cleanBaseURL(text string, keyIsPublic bool) (*url.URL, error) {
-	u, err := credentials.BaseURL(text, keyIsPublic)
-	if err != nil {
-		return nil, invalidf("%w", err)
-	}
-	return u, nil
-}
-
-func require(ok bool, problem string) error {
-	if ok {
-		return nil
-	}
-	return invalidf("%s", problem)
+	key, badKey := credentials.Key(c.fixedKey, "no API key: set QWETTY_API_KEY or use WithAPIKey")
+	baseURL, badURL := credentials.BaseURL(c.baseURL, key == mocklink.APIKey)
+	return func(context.Context) (string, error) { return key, nil }, baseURL, cmp.Or(badKey, badURL)
 }

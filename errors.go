@@ -206,7 +206,7 @@ func isChatGone(err error) bool {
 // isProxys404 is true where such a 404 must not pass for a missing chat.
 func isProxys404(err error) bool {
 	api := find[*APIError](err)
-	return api != nil && api.StatusCode == http.StatusNotFound && api.unmatched && !api.fromQwetty
+	return statusOf(err) == http.StatusNotFound && api.unmatched && !api.fromQwetty
 }
 
 func statusLine(status int) string {

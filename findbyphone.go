@@ -32,18 +32,18 @@ var errNoChat = fmt.Errorf("%w: no WhatsApp chat has this phone number", ErrNotF
 // Then it reads the chats, latest first, into an index that all calls of the client share.
 // A call that ends in the middle of that keeps its progress. Later calls cost one to three
 // requests. With [WithLowPriority], it may not know of a chat from the last 5 minutes.
-func (s *ChatService) FindByPhone(ctx context.Context, phoneNumber string, opts ...RequestOption) (chat *Chat, err error) {
-	err = s.client.run(ctx, listChats.name, opts, func(ctx context.Context, c call) error {
+func (s *ChatService) FindByPhone(ctx context.Context, phoneNumber string, opts ...RequestOption) (*Chat, error) {
+	return run(ctx, s.client, listChats.name, opts, func(ctx context.Context, c call) (*Chat, error) {
 		l, err := newLookup(c, phoneNumber)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		if chat, err = l.findExisting(ctx); err != nil {
-			return resumable(listChats.name, err)
+		chat, err := l.findExisting(ctx)
+		if err != nil {
+			return nil, resumable(listChats.name, err)
 		}
-		return nil
+		return chat, nil
 	})
-	return chat, err
 }
 
 // A lookup is one call's search for the chats of a number.
@@ -67,7 +67,7 @@ type shortcut func(context.Context) error
 func newLookup(c call, text string) (*lookup, error) {
 	number, err := phone.Parse(text, c.countryCode)
 	if err != nil {
-		return nil, invalidf("%w", err)
+		return nil, invalid(err)
 	}
 	c.notFoundMeansNoChat = true
 	stored, _ := c.phoneIndexes.LoadOrStore(c.extraQuery.Encode(), newPhoneIndex()) // a query can filter the list
@@ -139,8 +139,8 @@ func (l *lookup) isFresh(c Chat) bool {
 func (l *lookup) isAnswered() bool {
 	state, chats := l.index.state(), l.known()
 	age := l.began.Sub(state.asOf)
-	// A disconnected chat takes no message, so it is worth reading on for another.
-	if len(chats) > 0 && chats[0].isConnected() && (age <= trustHits || l.isFresh(chats[0])) {
+	isUsable := len(chats) > 0 && chats[0].isConnected() // or else it is worth reading on for another
+	if isUsable && (age <= trustHits || l.isFresh(chats[0])) {
 		return true
 	}
 	isCurrent := state.roundsEnded > l.roundsBefore || l.lowPriority && age <= trustMisses

@@ -29,25 +29,22 @@ const minWindowLeft = time.Hour
 //
 // Give any error to [Advise]. Besides those of SendOnce, there are [ErrNotFound] for a number
 // without a chat, and [ErrWindowClosed]. After both, the key is free.
-func (s *MessageService) Notify(ctx context.Context, key, phone string, n Notification, opts ...RequestOption) (m *Message, err error) {
-	err = s.client.run(ctx, sendMessage.name, opts, func(ctx context.Context, c call) error {
+func (s *MessageService) Notify(ctx context.Context, key, phone string, n Notification, opts ...RequestOption) (*Message, error) {
+	return run(ctx, s.client, sendMessage.name, opts, func(ctx context.Context, c call) (*Message, error) {
 		c.notFoundMeansNoChat = true
 		o, err := newOnceCall(ctx, c, key, "any", n.messages()...)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		l, err := newLookup(o.reader(), phone)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		o.choose = func(ctx context.Context, chatID string) (MessageSendParams, time.Time, error) {
 			return n.choose(ctx, o.reader(), chatID)
 		}
-		chatID, outcome, err := o.job.Notify(ctx, l.number.Key, l)
-		m, err = o.result(chatID, outcome, err)
-		return err
+		return o.result(o.job.Notify(ctx, l.number.Key, l))
 	})
-	return m, err
 }
 
 func (n Notification) text() MessageSendParams { return MessageSendParams{Content: n.Text} }

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/qwetty-go/qwetty/internal/ledger"
 	"github.com/qwetty-go/qwetty/internal/phone"
 	"github.com/qwetty-go/qwetty/internal/throttle"
 )
@@ -91,7 +92,7 @@ func WithLimiter(l Limiter) Option {
 			return invalidf("WithLimiter: the limiter is nil")
 		}
 		c.limiter = l
-		return cmp.Or(validate(l), checkRate(l.Rate()))
+		return cmp.Or(invalid(ledger.Validate(l)), checkRate(l.Rate()))
 	})
 }
 
@@ -102,18 +103,8 @@ func WithLimiter(l Limiter) Option {
 func WithLedger(l Ledger) Option {
 	return clientOption(func(c *config) error {
 		c.ledger = l
-		return cmp.Or(require(l != nil, "WithLedger: the ledger is nil"), validate(l))
+		return invalid(ledger.Validate(l))
 	})
-}
-
-// validate lets a Limiter or a Ledger that can never work fail at startup.
-func validate[T any](backend T) error {
-	if v, ok := any(backend).(interface{ Validate() error }); ok {
-		if err := v.Validate(); err != nil {
-			return invalidf("%w", err)
-		}
-	}
-	return nil
 }
 
 // WithCountryCode lets Notify and FindByPhone take the numbers of this country without
@@ -121,10 +112,8 @@ func validate[T any](backend T) error {
 // number then needs its + or 00.
 func WithCountryCode(code string) Option {
 	return clientOption(func(c *config) (err error) {
-		if c.countryCode, err = phone.ParseCode(code); err != nil {
-			return invalidf("WithCountryCode: %w", err)
-		}
-		return nil
+		c.countryCode, err = phone.ParseCode(code)
+		return invalid(err)
 	})
 }
 

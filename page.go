@@ -72,12 +72,8 @@ func (s settings) newListRequest(rt route, p ListParams) (*request, error) {
 }
 
 // fetchList is readList as a call of its own.
-func fetchList[T any](ctx context.Context, c *Client, rt route, p ListParams, opts []RequestOption) (l wire.List[T], err error) {
-	err = c.run(ctx, rt.name, opts, func(ctx context.Context, c call) error {
-		l, err = readList[T](ctx, c, rt, p)
-		return err
-	})
-	return l, err
+func fetchList[T any](ctx context.Context, c *Client, rt route, p ListParams, opts []RequestOption) (wire.List[T], error) {
+	return run(ctx, c, rt.name, opts, func(ctx context.Context, c call) (wire.List[T], error) { return readList[T](ctx, c, rt, p) })
 }
 
 // readList reads one page.

@@ -23,13 +23,13 @@ var errUnreadableTime = errors.New("a time of the customer's message cannot be r
 //
 // Guide: https://docs.qwetty.com/en/inbox/channel-limitations
 func (s *ChatService) ReplyWindow(ctx context.Context, chatID string, opts ...RequestOption) (closes time.Time, err error) {
-	err = s.client.run(ctx, listMessages.name, opts, func(ctx context.Context, c call) error {
-		if closes, _, err = c.replyWindow(ctx, chatID); err != nil {
-			return resumable(listMessages.name, err)
+	return run(ctx, s.client, listMessages.name, opts, func(ctx context.Context, c call) (time.Time, error) {
+		closes, _, err := c.replyWindow(ctx, chatID)
+		if err != nil {
+			return closes, resumable(listMessages.name, err)
 		}
-		return nil
+		return closes, nil
 	})
-	return closes, err
 }
 
 // replyWindow returns when the window closes on the server's clock and on ours, or zero times.

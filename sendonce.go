@@ -32,17 +32,15 @@ import (
 // [WithAtLeastOnce] is ignored. docs/sending.md lists what the promise rests on.
 //
 // POST /chats/{id}/messages: https://docs.qwetty.com/api/messages
-func (s *MessageService) SendOnce(ctx context.Context, key, chatID string, p MessageSendParams, opts ...RequestOption) (m *Message, err error) {
-	err = s.client.run(ctx, sendMessage.name, opts, func(ctx context.Context, c call) error {
+func (s *MessageService) SendOnce(ctx context.Context, key, chatID string, p MessageSendParams, opts ...RequestOption) (*Message, error) {
+	return run(ctx, s.client, sendMessage.name, opts, func(ctx context.Context, c call) (*Message, error) {
 		o, err := newOnceCall(ctx, c, key, chatID, p)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		outcome, err := o.job.Send(ctx, chatID)
-		m, err = o.result(chatID, outcome, err)
-		return err
+		return o.result(chatID, outcome, err)
 	})
-	return m, err
 }
 
 // A onceCall makes the requests of a once.Job, and translates its outcome.

@@ -1,5 +1,5 @@
-// Package qwettysql keeps the ledger of [qwetty.MessageService.SendOnce] in a
-// table of PostgreSQL or SQLite. It imports no driver, and is tested with pgx,
+// Package qwettysql keeps a [qwetty.Ledger] in a table of PostgreSQL or SQLite.
+// It imports no driver, and is tested with pgx,
 // lib/pq and modernc.org/sqlite.
 //
 //	ledger, err := qwettysql.NewLedger(ctx, db, "qwetty_ledger")
@@ -8,6 +8,10 @@
 //
 // SQLite needs a file and a busy timeout, or concurrent calls fail. With
 // modernc.org/sqlite, open "file:ledger.db?_pragma=busy_timeout(5000)&_pragma=journal_mode(wal)".
+// A write to the ledger then waits while a transaction of your own is open.
+//
+// Behind pgbouncer's transaction mode, add default_query_exec_mode=exec to the URL for
+// pgx, and binary_parameters=yes for lib/pq.
 package qwettysql
 
 import (
@@ -37,7 +41,8 @@ func NewLedger(ctx context.Context, db *sql.DB, table string) (qwetty.Ledger, er
 	if db == nil {
 		return nil, errors.New("qwettysql: the database is nil")
 	}
-	if strings.TrimSpace(table) == "" || len(table) > maxNameBytes || !utf8.ValidString(table) || strings.Contains(table, "\x00") {
+	isText := utf8.ValidString(table) && !strings.Contains(table, "\x00")
+	if !isText || strings.TrimSpace(table) == "" || len(table) > maxNameBytes {
 		return nil, fmt.Errorf("qwettysql: the table's name %q must be 1 to %d bytes of UTF-8, not blank and without NUL", table, maxNameBytes)
 	}
 	l := &ledger{db: db, table: `"` + strings.ReplaceAll(table, `"`, `""`) + `"`}

@@ -18,8 +18,7 @@ type callbacks struct {
 }
 
 func (on callbacks) isSet(k kind) bool {
-	return k == kindMessage && on.message != nil || k == kindStatus && on.status != nil ||
-		k == kindContact && on.contact != nil || k == kindMedia && on.media != nil
+	return map[kind]bool{kindMessage: on.message != nil, kindStatus: on.status != nil, kindContact: on.contact != nil, kindMedia: on.media != nil}[k]
 }
 
 // A job is a callback with its event. It is nil if the callback is not set.

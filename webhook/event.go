@@ -62,8 +62,8 @@ type MediaEvent struct {
 }
 
 func readEvent(body []byte) (Event, error) {
-	payload, ok := wire.Object(string(body))
-	if !ok {
+	payload, err := wire.Object(string(body))
+	if err != nil {
 		return Event{}, ErrMalformed
 	}
 	e := Event{ID: hashID(body), Raw: bytes.Clone(body)}
@@ -137,13 +137,9 @@ func (e Event) Split() []Event {
 
 // decode fills the model with what it can read, if the event is of that kind.
 func (e Event) decode(k kind, model any) {
-	if e.kind() != k {
-		return
-	}
-	data, ok := wire.Object(string(e.Data))
-	if ok {
-		// The only error is that no field is known. The callers check for an id instead.
-		_ = (&wire.Decoder{Models: models}).IntoPartial(data, model)
+	if e.kind() == k {
+		data, _ := wire.Object(string(e.Data))
+		_ = (&wire.Decoder{Models: models}).Into(data, model) // the callers check for an id, which may have another name
 	}
 }
 

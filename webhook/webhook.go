@@ -21,12 +21,15 @@
 package webhook
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
 	"time"
+
+	"github.com/qwetty-go/qwetty/internal/ledger"
 )
 
 const (
@@ -131,10 +134,7 @@ func WithSignatureHeader(name string) Option {
 func WithStore(s Store) Option {
 	return func(c *config) error {
 		c.store = s
-		if v, ok := s.(interface{ Validate() error }); ok {
-			return v.Validate()
-		}
-		return require(s != nil, "the store is nil")
+		return cmp.Or(require(s != nil, "the store is nil"), ledger.Validate(s))
 	}
 }
 

@@ -28,10 +28,7 @@ type probe struct {
 
 func parseBody(body []byte) gjson.Result {
 	// wire.Object takes only objects, and the body may be a bare list.
-	wrapped, ok := wire.Object(`{"body":` + string(body) + `}`)
-	if !ok {
-		return gjson.Result{}
-	}
+	wrapped, _ := wire.Object(`{"body":` + string(body) + `}`)
 	return wrapped.Get("body")
 }
 

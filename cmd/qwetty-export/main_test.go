@@ -34,7 +34,7 @@ func TestBadInputIsRefusedBeforeAnythingHappens(t *testing.T) {
 func TestDemoExportsTheSampleShopEvenWithAKey(t *testing.T) {
 	s := newShop(t, 0, nil)
 	out, requests := s.mustExport(t, "-demo", "-rate", "60")
-	wantOutput(t, out, "at least 250 requests of the monthly quota, and about 4m10s", "within the rate limit", "240 chats and 479 messages")
+	wantOutput(t, out, "about 250 requests of the monthly quota and 4m10s", "within the rate limit", "240 chats and 479 messages")
 	if requests > 0 {
 		t.Errorf("got %d requests to the key's server, want 0", requests)
 	}

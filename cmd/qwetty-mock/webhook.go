@@ -7,6 +7,7 @@ import (
 	"log"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -30,7 +31,7 @@ func newForwarder(target, secret string, logger *log.Logger) (*forwarder, error)
 		return nil, nil
 	}
 	u, err := url.Parse(strings.TrimSpace(target))
-	if err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
+	if err != nil || u.Hostname() == "" || !slices.Contains([]string{"http", "https"}, u.Scheme) {
 		return nil, errors.New("-webhook must be a URL such as http://shop:8081/webhook")
 	}
 	secret = strings.Trim(secret, " \t\r\n\"'\ufeff") // what comes along from an env file

@@ -85,7 +85,8 @@ func (c *campaign) sendAll(ctx context.Context, out io.Writer, recipients []reci
 	var wg sync.WaitGroup
 	counts, running := map[string]int{"pending": len(recipients)}, make(chan struct{}, senders)
 	for _, r := range recipients {
-		if running <- struct{}{}; ctx.Err() != nil {
+		running <- struct{}{}
+		if ctx.Err() != nil {
 			break
 		}
 		wg.Go(func() {

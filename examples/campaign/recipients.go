@@ -94,9 +94,10 @@ func findHeader(text string) (*csv.Reader, []string, error) {
 				return rows, header, nil
 			}
 		}
-		if start += len(line); skipped == maxTitleLines {
+		if skipped == maxTitleLines {
 			break
 		}
+		start += len(line)
 	}
 	return nil, nil, errors.New(`it must begin with a header that has a column named "phone", separated by commas, semicolons or tabs`)
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/riverqueue/river"
@@ -93,7 +94,7 @@ func (s *shop) onMessage(ctx context.Context, e webhook.MessageEvent) error {
 func (s *shop) serveOrder(w http.ResponseWriter, r *http.Request) {
 	var o order
 	err := json.NewDecoder(http.MaxBytesReader(w, r.Body, 4096)).Decode(&o)
-	if err != nil || o.ID == "" || o.Phone == "" || o.Status == "" {
+	if err != nil || slices.Contains([]string{o.ID, o.Phone, o.Status}, "") {
 		http.Error(w, "want up to 4 KiB of JSON with the strings id, phone and status", http.StatusBadRequest)
 		return
 	}

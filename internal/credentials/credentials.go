@@ -17,13 +17,16 @@ func trimPasted(s string) string {
 	return strings.TrimFunc(s, func(r rune) bool { return wire.IsBlank(r) || r == '"' || r == '\'' })
 }
 
-// Key returns the key without quotes, blanks and "Bearer". It may be empty.
-func Key(text string) (string, error) {
+// Key returns the key without quotes, blanks and "Bearer".
+func Key(text, problemIfEmpty string) (string, error) {
 	key := trimPasted(text)
 	if words := strings.Fields(key); len(words) > 0 && strings.EqualFold(words[0], "Bearer") {
 		key = trimPasted(key[len(words[0]):])
 	}
-	if strings.ContainsFunc(key, func(r rune) bool { return r <= ' ' || r > '~' }) {
+	switch {
+	case key == "":
+		return "", errors.New(problemIfEmpty)
+	case strings.ContainsFunc(key, func(r rune) bool { return r <= ' ' || r > '~' }):
 		return "", errors.New("the API key has a space, a control character or a character outside ASCII inside it")
 	}
 	return key, nil
@@ -33,9 +36,9 @@ func Key(text string) (string, error) {
 func BaseURL(text string, keyIsPublic bool) (*url.URL, error) {
 	u, err := url.Parse(trimPasted(text))
 	switch {
-	case err != nil || u.Hostname() == "" || u.Scheme != "https" && u.Scheme != "http":
+	case err != nil, u.Hostname() == "", u.Scheme != "https" && u.Scheme != "http":
 		return nil, errors.New("the base URL must look like https://api.qwetty.com/api/v1")
-	case u.User != nil || u.RawQuery != "" || u.ForceQuery || u.Fragment != "":
+	case u.User != nil, u.RawQuery != "", u.ForceQuery, u.Fragment != "":
 		return nil, errors.New("the base URL must have no user, query or fragment")
 	case u.Scheme == "http" && !isLoopback(u.Hostname()) && !keyIsPublic:
 		return nil, errors.New("the base URL must use https: plain http would expose the key, so it is only for loopback and for the mock's key")

@@ -121,7 +121,8 @@ func (f *folder) checkList(name string) error {
 // checkStart checks that a file begins with the content of want.
 func checkStart(path string, want digest, mayHaveMore bool) error {
 	got, hasMore, err := readDigest(path, want.Size)
-	if err == nil && (got != want || hasMore && !mayHaveMore) {
+	isChanged := got != want || hasMore && !mayHaveMore
+	if err == nil && isChanged {
 		return changedError(path)
 	}
 	return err

@@ -33,7 +33,8 @@ func count(n int, noun string) string {
 	return fmt.Sprintf("%d %ss", n, noun)
 }
 
-func pages(items int) int { return max(items, 0)/100 + 1 }
+// pages is about what a list costs. Its pages overlap, so each has some 85 new items.
+func pages(items int) int { return max(items, 0)/85 + 1 }
 
 // estimate says what the run will cost, as far as that is known before the chats are read.
 func (p *Progress) estimate(s *state) {
@@ -60,7 +61,7 @@ func (p *Progress) estimate(s *state) {
 		p.printf("The server has no chats, or gave no count. Each chat takes at least one request, at %d a minute.", p.Rate)
 	default:
 		n := most + size(chats)
-		p.printf("Copying %s. What is left takes at least %s of the monthly quota, and about %v.", lists, count(n, "request"), p.timeFor(n))
+		p.printf("Copying %s. What is left takes about %s of the monthly quota and %v, and more for chats with over 100 messages.", lists, count(n, "request"), p.timeFor(n))
 	}
 }
 

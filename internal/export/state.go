@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"os"
+	"slices"
 	"time"
 )
 
@@ -58,7 +59,7 @@ func loadState(path string) (*state, error) {
 	case s.Format > format:
 		return nil, fmt.Errorf("%s has format %d, which needs a newer version of this tool", path, s.Format)
 	case err != nil:
-	case s.Lists[contacts] == nil || s.Lists[templates] == nil || s.Lists[chats] == nil || s.Lists[messages] == nil:
+	case slices.ContainsFunc(allLists, func(name string) bool { return s.Lists[name] == nil }):
 		err = errors.New("a list is missing")
 	case (s.Format != 1 || s.Checksum != 0) && s.Checksum != s.checksum(): // format 1 has none
 		err = errors.New("its checksum is wrong")

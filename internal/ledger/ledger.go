@@ -46,13 +46,13 @@ func Failed(err error) error {
 // Damaged is ErrDamaged for one key.
 func Damaged(key string) error { return fmt.Errorf("%w: its key is %q", ErrDamaged, key) }
 
-// Validate returns why l can never work, or nil.
-func Validate(l Ledger) error {
-	if v, ok := l.(interface{ Validate() error }); ok {
-		return v.Validate()
-	}
-	if l == nil {
+// Validate returns why a ledger, or a limiter or a store on one, can never work.
+func Validate[T any](backend T) error {
+	switch b := any(backend).(type) {
+	case nil:
 		return errors.New("the ledger is nil")
+	case interface{ Validate() error }:
+		return b.Validate()
 	}
 	return nil
 }

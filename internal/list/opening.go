@@ -20,12 +20,11 @@ func (w *Walk[T]) takeOpening(b Batch[T]) Batch[T] {
 	if n := len(b.keys); n > 0 {
 		next.Last = storedHash(b.keys[n-1].ID)
 	}
-	isShort := b.length < min(b.Limit, w.Size) || b.length == 0
-	isRepeat := next.Last == w.Opening.Last
+	isLast := w.isShort(&b.Page) || next.Last == w.Opening.Last
 	hasAllowance := w.spend(b.keys)
 	fresh := w.deliver(b, 0, len(b.keys))
 	w.Opening, w.openingLength = next, w.openingLength+len(b.keys)
-	if w.Stage == firstPage || isShort || isRepeat || !hasAllowance {
+	if w.Stage == firstPage || isLast || !hasAllowance {
 		w.handOver()
 	}
 	return fresh

@@ -37,6 +37,8 @@ type Request struct {
 func (r Request) offset() int { return (r.Number - 1) * r.Limit }
 func (r Request) end() int    { return r.Number * r.Limit }
 
+func (r Request) isCallersOwn() bool { return r.Number == 1 && r.Sort == Sort{} }
+
 // A Page is what the server gave for a Request.
 type Page struct {
 	Request

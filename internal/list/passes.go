@@ -37,7 +37,7 @@ func (w *Walk[T]) stepPasses(ctx context.Context) (b Batch[T], err error) {
 	b = w.head
 	if s.count > 0 || s.pages > 0 || b.Reply == nil {
 		wasTiny := w.Size > 0 && w.Size < minLimit
-		if b, err = w.read(ctx, Request{Number: s.pages + 1, Limit: w.maxLimit, Sort: w.head.Sort}); err != nil {
+		if b, err = w.read(ctx, Request{Number: s.pages + 1, Limit: w.cfg.MaxLimit, Sort: w.head.Sort}); err != nil {
 			return Batch[T]{}, err
 		}
 		if w.isWhole(&b.Page) {
@@ -103,14 +103,14 @@ func (s *passState[T]) add(b Batch[T], hasStalled bool) (isOver bool, _ error) {
 		size = max(size, b.Limit)
 	}
 	isCutShort := s.last.announcesMore(s.last.Number*size) || s.pages == 1
-	mayGoOn := s.last.length == s.longest // the last page was full
-	isRefused := b.Reply == nil
+	mayLackMore := isCutShort || s.longest == b.Limit && !s.matchesMeta()
+	isRefusedAfterFullPage := b.Reply == nil && s.last.length == s.longest && s.longest >= minLimit
 	switch {
-	case isEcho && s.pages == 2 && (isCutShort || s.longest == b.Limit && !s.matchesMeta()):
+	case isEcho && s.pages == 2 && mayLackMore:
 		return false, errPageIgnored
 	case b.length == 0 && b.announcesMore(s.pages*size) && s.pages-s.last.Number < maxEmptyPages:
 		return false, nil
-	case isCutShort, isRefused && mayGoOn && s.longest >= minLimit && (hasStalled || !s.matchesMeta()):
+	case isCutShort, isRefusedAfterFullPage && (hasStalled || !s.matchesMeta()):
 		return false, errTooDeep
 	default:
 		return true, nil

@@ -28,8 +28,6 @@ var sorts = map[stage]Sort{
 	lowestIDFirst: {Field: "id", Rising: true}, highestIDFirst: {Field: "id"}, newestFirst: {Field: "createdAt"},
 }
 
-func (s stage) sort() Sort { return sorts[s] }
-
 // A Plan lists the stages of a walk.
 type Plan []stage
 

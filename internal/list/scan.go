@@ -122,25 +122,20 @@ func (s *scan) take(p *Page, size int) (from, to int, _ result) {
 	}
 	limit, above := min(p.Limit, size), s.above(p.keys)
 	isShort := p.length < limit
-	isLast := isShort && !p.announcesMore(p.offset()+p.Limit)
-	// A short page may be the last, which only a scan downwards can confirm.
-	endsBelow := above < len(p.keys) || isLast || isShort && !s.Climbs
+	isLast := isShort && !p.announcesMore(p.end())
+	mayBeLast := isShort && !s.Climbs // which only a scan downwards can confirm
 	switch {
 	case p.Number > 1 && above == 0:
 		s.search.tooDeep(p.offset(), size)
 		return 0, 0, goesOn
-	case !endsBelow:
+	case above == len(p.keys) && !isLast && !mayBeLast:
 		s.search.tooShallow(p.offset()+limit, size)
 		return 0, 0, goesOn
 	}
 
-	from, to = above, len(p.keys)
+	from, to, reachesEnd := above, len(p.keys), isLast
 	if s.Climbs {
-		from, to = 0, above
-	}
-	reachesEnd := isLast
-	if s.Climbs {
-		reachesEnd = p.Number == 1
+		from, to, reachesEnd = 0, above, p.Number == 1
 	}
 	hasMoved := s.moveMark(p, limit, above)
 	switch {
@@ -148,7 +143,7 @@ func (s *scan) take(p *Page, size int) (from, to int, _ result) {
 		return from, to, ended
 	case s.stalls >= maxStalls:
 		return 0, 0, stuck
-	case isShort && !s.Climbs:
+	case mayBeLast:
 		return from, to, maybeEnded
 	case hasMoved:
 		return from, to, goesOn

@@ -11,17 +11,19 @@ func (w *Walk[T]) scanRequest() Request {
 		req = w.Scan.want(w.Size)
 	}
 	if req.Number == 1 {
-		req.Limit = w.maxLimit // which shows the server's cap
+		req.Limit = w.cfg.MaxLimit // which shows the server's cap
 	}
-	req.Sort = w.Stage.sort()
+	req.Sort = sorts[w.Stage]
 	return req
 }
 
 // takeScan hands a page to the scan. It changes nothing if a further request fails.
 func (w *Walk[T]) takeScan(ctx context.Context, b Batch[T]) (Batch[T], error) {
-	if ignores, err := w.ignoresLimit(ctx, &b.Page); err != nil {
+	ignores, err := w.ignoresLimit(ctx, &b.Page)
+	if err != nil {
 		return Batch[T]{}, err
-	} else if ignores {
+	}
+	if ignores {
 		w.enter(passes)
 		return Batch[T]{Page: b.Page}, nil
 	}
@@ -29,12 +31,12 @@ func (w *Walk[T]) takeScan(ctx context.Context, b Batch[T]) (Batch[T], error) {
 	s := w.Scan
 	from, to, result := s.take(&b.Page, w.Size)
 	if result == maybeEnded {
-		var err error
 		if result, err = w.confirmEnd(ctx, &s, &b.Page); err != nil {
 			return Batch[T]{}, err
 		}
 	}
-	if w.isClimbingInVain(s) {
+	isClimbingBack := s.Climbs && w.Stage >= latestFirst
+	if isClimbingBack && s.usable() == 0 && s.Fits != 0 { // the list proves to be in an order where nothing moves
 		w.Stage = done
 		return Batch[T]{Page: b.Page}, nil
 	}
@@ -61,11 +63,6 @@ func (w *Walk[T]) takeScan(ctx context.Context, b Batch[T]) (Batch[T], error) {
 	return fresh, nil
 }
 
-// isClimbingInVain reports whether a climb back has shown that the list is in an order where nothing moves.
-func (w *Walk[T]) isClimbingInVain(s scan) bool {
-	return s.Climbs && w.Stage >= latestFirst && s.usable() == 0 && s.Fits != 0
-}
-
 func (w *Walk[T]) endScan() {
 	mayHaveMoved := !w.Scan.Climbs && !w.cfg.IsChat && w.Scan.Fits.hasAny(updatedFalling)
 	switch {
@@ -84,7 +81,9 @@ func (w *Walk[T]) endScan() {
 func (w *Walk[T]) ignoresLimit(ctx context.Context, p *Page) (bool, error) {
 	overlaps := len(p.keys) > 0 && slices.Contains(w.head.identities, p.identities[0])
 	isCut := p.length == p.Limit && p.Limit < w.Size
-	w.honoursLimit = w.honoursLimit || p.Number > 1 && (overlaps || isCut)
+	if p.Number > 1 && (overlaps || isCut) {
+		w.honoursLimit = true
+	}
 	if w.honoursLimit || p.Number == 1 || p.length == w.Size {
 		return false, nil
 	}

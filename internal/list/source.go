@@ -34,8 +34,7 @@ func IsRefusal(status int) bool {
 // read fetches a page, and notes what it shows. A later page that is refused comes back empty.
 func (w *Walk[T]) read(ctx context.Context, req Request) (Batch[T], error) {
 	l, err := w.Source.Fetch(ctx, req)
-	isCallersOwn := req.Number == 1 && req.Sort == Sort{}
-	if IsRefusal(w.Source.Status(err)) && !isCallersOwn {
+	if IsRefusal(w.Source.Status(err)) && !req.isCallersOwn() {
 		l, err = w.Source.Fetch(ctx, req) // a proxy may have refused it, once
 	}
 	if IsRefusal(w.Source.Status(err)) && req.Number > 1 {
@@ -68,7 +67,7 @@ func (w *Walk[T]) note(b Batch[T]) {
 	switch {
 	case b.Number == 1:
 		w.Size = max(w.Size, min(b.length, b.Limit))
-		if b.Limit < w.maxLimit {
+		if b.Limit < w.cfg.MaxLimit {
 			break
 		}
 		w.head = b
@@ -88,7 +87,7 @@ func (p *Page) beginsLike(other *Page) bool {
 
 // refusesSort reports whether the server has refused the sort that this stage asks for.
 func (w *Walk[T]) refusesSort(err error) bool {
-	if w.Stage.sort() == (Sort{}) || w.Scan.Split > 0 {
+	if sorts[w.Stage] == (Sort{}) || w.Scan.Split > 0 {
 		return false // the caller must hear of it, or the sort has worked
 	}
 	status := w.Source.Status(err)

@@ -4,7 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/json"
-	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -14,11 +14,8 @@ import (
 // Users store these tokens. Their data is the JSON of a stored, so a change to any
 // field in it needs a new format.
 var (
-	checkpoints = token.Kind{Name: "checkpoint", Prefix: "qw", Format: 3}
-	cursors     = token.Kind{Name: "cursor", Prefix: "qc", Format: 2}
-
-	errOtherList = errors.New("the checkpoint is from another list, search or order")
-	errOtherFeed = errors.New("the cursor is from another feed")
+	checkpoints = token.Kind{Name: "checkpoint", BelongsTo: "list, search or order", Prefix: "qw", Format: 3}
+	cursors     = token.Kind{Name: "cursor", BelongsTo: "feed", Prefix: "qc", Format: 2}
 )
 
 type stored struct {
@@ -55,10 +52,8 @@ func open(kind token.Kind, text, name string, plan Plan) (s stored, err error) {
 	switch {
 	case err != nil:
 		return s, err
-	case s.List != storedHash(name) && kind == cursors:
-		return s, errOtherFeed
 	case s.List != storedHash(name):
-		return s, errOtherList
+		return s, fmt.Errorf("the %s is from another %s", kind.Name, kind.BelongsTo)
 	case !s.Walk.isPlausible(plan) || !s.Messages.isPlausible():
 		return s, kind.Damaged()
 	}
@@ -68,13 +63,15 @@ func open(kind token.Kind, text, name string, plan Plan) (s stored, err error) {
 func (p *place) isPlausible(plan Plan) bool {
 	counts := []int{p.Opening.Pages, p.Opening.Limit, p.Scan.Split, p.Size, p.Delivered, p.Total}
 	areCounts := slices.Min(counts) >= 0 && slices.Max(counts) <= 2*maxOffset
-	areLimits := max(p.Opening.Limit, p.Size) <= MaxLimit
-	return areCounts && areLimits && len(p.Scan.Mark.ID) <= maxIDLength && (p.Stage == done || slices.Contains(plan, p.Stage))
+	areSmall := max(p.Opening.Limit, p.Size) <= MaxLimit && len(p.Scan.Mark.ID) <= maxIDLength
+	hasStage := p.Stage == done || slices.Contains(plan, p.Stage)
+	return areCounts && areSmall && hasStage
 }
 
 func (t *tally) isPlausible() bool {
 	hasHashes := len(t.Recent)%hashSize == 0 && len(t.Recent) <= MaxLimit*hashSize
-	return hasHashes && t.Visited >= 0 && (t.ChatWalk == nil || t.ChatWalk.isPlausible(Plan{newMessages}))
+	hasChatWalk := t.ChatWalk == nil || t.ChatWalk.isPlausible(Plan{newMessages})
+	return hasHashes && hasChatWalk && t.Visited >= 0
 }
 
 // Checkpoint returns the walk's place. The name is any text that identifies the list.

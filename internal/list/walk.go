@@ -49,11 +49,10 @@ type Walk[T any] struct {
 	Source Source[T]
 
 	place
-	cfg      Config
-	maxLimit int
-	seen     set
-	head     Batch[T] // the latest page 1 of the largest limit
-	passes   passState[T]
+	cfg    Config
+	seen   set
+	head   Batch[T] // the latest page 1 of the largest limit
+	passes passState[T]
 
 	repeatsAreDear bool
 	echoes         int
@@ -64,7 +63,8 @@ type Walk[T any] struct {
 
 // New returns a walk that has read nothing.
 func New[T any](source Source[T], cfg Config) *Walk[T] {
-	w := &Walk[T]{Source: source, cfg: cfg, maxLimit: cmp.Or(cfg.MaxLimit, MaxLimit), seen: set{}}
+	cfg.MaxLimit = cmp.Or(cfg.MaxLimit, MaxLimit)
+	w := &Walk[T]{Source: source, cfg: cfg, seen: set{}}
 	w.Round.Fits = anyOrder
 	w.enter(cfg.Plan[0])
 	return w
@@ -150,9 +150,10 @@ func (w *Walk[T]) isWhole(p *Page) bool {
 	if p.Number > 1 || p.length == p.Limit || p.announcesMore(p.Limit) {
 		return false
 	}
-	isShort := p.length == 0 || p.length < min(p.Limit, w.Size)
-	return isShort || p.hasTotal && p.length == p.Total
+	return w.isShort(p) || p.hasTotal && p.length == p.Total
 }
+
+func (w *Walk[T]) isShort(p *Page) bool { return p.length == 0 || p.length < min(p.Limit, w.Size) }
 
 // canOverlap is false if the server ignores the limit, or gives pages that are too small to scan.
 func (p *Page) canOverlap() bool {
@@ -172,9 +173,9 @@ func (w *Walk[T]) finishWith(whole Batch[T]) Batch[T] {
 // giveWay ends a stage that cannot use a page. The caller's own first page is delivered
 // all the same, for a loop that wants no more.
 func (w *Walk[T]) giveWay(b Batch[T], leave func()) Batch[T] {
-	isOwnFirst := b.Number == 1 && b.Sort == Sort{} && w.Scan.Split == 0 && !w.Scan.Climbs
+	hasBegun := w.Scan.Split != 0 || w.Scan.Climbs
 	leave()
-	if isOwnFirst {
+	if b.isCallersOwn() && !hasBegun {
 		return w.deliver(b, 0, len(b.keys))
 	}
 	return Batch[T]{Page: b.Page}
@@ -195,9 +196,10 @@ func (w *Walk[T]) handOver() {
 func (w *Walk[T]) enter(s stage) {
 	w.Stage, w.Opening, w.ClimbFrom, w.passes = s, opening{}, 0, passState[T]{}
 	w.renewAllowance()
+	openingWasAPass := w.cfg.Plan[0] == allPages && w.openingLength == len(w.seen) && w.Delivered > w.Size
 	switch {
-	case s == passes && w.cfg.Plan[0] == allPages && w.openingLength == len(w.seen) && w.Delivered > w.Size:
-		w.passes.previous, w.head = maps.Clone(w.seen), Batch[T]{} // the opening was a pass without repeats
+	case s == passes && openingWasAPass:
+		w.passes.previous, w.head = maps.Clone(w.seen), Batch[T]{}
 	case s == changes:
 		w.Scan = newScan(updatedFalling)
 		w.Scan.Climbs, w.Scan.Mark.Updated = true, w.Round.Since

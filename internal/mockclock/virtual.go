@@ -141,7 +141,8 @@ func (v *Virtual) nextAlarm() (*alarm, time.Duration) {
 
 // skipDelay returns how long the next skip must wait, if nothing else happens.
 func (v *Virtual) skipDelay() time.Duration {
-	if !v.canSkip || v.running > 0 || v.holds > 0 || v.parked == 0 {
+	areAllParked := v.running == 0 && v.parked > 0
+	if !v.canSkip || !areAllParked || v.holds > 0 {
 		return clock.Forever
 	}
 	return startGrace - time.Since(v.graceStart)

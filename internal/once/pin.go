@@ -52,7 +52,8 @@ func (j *Job) tryNotify(ctx context.Context, number string, f Finder) (chatID st
 	if err := j.loadPin(ctx, number); err != nil {
 		return "", outcome, err
 	}
-	if chatID = j.pin.ChatID; chatID != "" {
+	chatID = j.pin.ChatID
+	if chatID != "" {
 		if outcome, err = j.check(ctx, chatID); err != nil || outcome.IsFinal() {
 			return chatID, outcome, err
 		}

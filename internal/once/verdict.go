@@ -98,8 +98,8 @@ func (t trial) hasOurText(m Message) bool {
 
 // fits reports whether all but its text shows a suspect to be ours.
 func (t trial) fits(m Message) bool {
-	hasOurType := t.chat.Attempt.Content.mayHaveType(m.Type)
-	return hasOurType && !m.Inbound && t.sure.holds(m.Time) && !t.mayBeEarlier(m)
+	isOurKind := !m.Inbound && t.chat.Attempt.Content.mayHaveType(m.Type)
+	return isOurKind && t.sure.holds(m.Time) && !t.mayBeEarlier(m)
 }
 
 // mayBeEarlier reports whether m may have been in the chat before the attempt.

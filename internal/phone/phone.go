@@ -37,7 +37,7 @@ var (
 func ParseCode(text string) (string, error) {
 	digits, _, err := readDigits(text)
 	if err != nil || digits == "" || countryCode.FindString(digits) != digits {
-		return "", errors.New(`a country code looks like "62" or "+62"`)
+		return "", errors.New(`WithCountryCode: a country code looks like "62" or "+62"`)
 	}
 	return digits, nil
 }

@@ -18,9 +18,4 @@ func Backoff(base, limit time.Duration, n int) time.Duration {
 // AfterHint returns the wait that the server asked for, plus a little jitter.
 func AfterHint(hint time.Duration) time.Duration { return hint + jitter(margin(hint)) }
 
-func jitter(limit time.Duration) time.Duration {
-	if limit <= 0 {
-		return 0
-	}
-	return rand.N(limit)
-}
+func jitter(limit time.Duration) time.Duration { return rand.N(max(limit, 1)) }

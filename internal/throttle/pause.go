@@ -49,8 +49,9 @@ func (s *State) pause(rate Rate, r Request) Grant {
 // teaches nothing: it may be per hour.
 func (s *State) adapt(rate Rate, o Outcome) {
 	share, ceiling := s.share(rate, o.Now), s.ceiling(rate, o.Now)
+	isLower := o.Limit > 0 && o.Limit < ceiling && rate.Per <= reportedPer
 	switch {
-	case o.Limit > 0 && o.Limit < ceiling && rate.Per <= reportedPer && (o.RetryAfter >= capHint || o.Limit == s.Cap):
+	case isLower && (o.RetryAfter >= capHint || o.Limit == s.Cap):
 		s.Cap, s.CapUntil = o.Limit, o.Now.Add(capHold)
 	case o.Limit == ceiling && o.Now.After(s.CleanFrom):
 		// We kept this limit, so someone else uses the key. CleanFrom makes all

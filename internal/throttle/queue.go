@@ -2,7 +2,7 @@ package throttle
 
 import (
 	"container/heap"
-	"iter"
+	"maps"
 	"sync"
 	"time"
 )
@@ -17,6 +17,7 @@ type queue struct {
 	limits *limits
 
 	mu       sync.Mutex
+	turns    map[*Turn]struct{}
 	lines    [laneCount][kindCount]line
 	arrivals uint64
 	passed   passedOver
@@ -39,8 +40,6 @@ type queueEntry struct {
 	notBefore, pausedUntil time.Time
 }
 
-func newQueue(l *limits) *queue { return &queue{limits: l, needForecast: map[*Turn]struct{}{}} }
-
 func (q *queue) lineOf(t *Turn) *line { return &q.lines[t.Lane][t.kind] }
 
 func (q *queue) holdsOf(t *Turn) *holds { return &q.outage.holds[t.kind] }
@@ -58,6 +57,7 @@ func (q *queue) join(t *Turn) {
 		}
 	}
 	heap.Push(q.lineOf(t), t)
+	q.turns[t] = struct{}{}
 }
 
 func (q *queue) leave(t *Turn, now time.Time) {
@@ -65,6 +65,7 @@ func (q *queue) leave(t *Turn, now time.Time) {
 	defer q.mu.Unlock()
 	wasFront := t.index == 0
 	heap.Remove(q.lineOf(t), t.index)
+	delete(q.turns, t)
 	delete(q.needForecast, t)
 	if wasFront {
 		q.wakeNext(now)
@@ -199,9 +200,7 @@ func (q *queue) refused(t *Turn, now time.Time, g Grant) {
 	}
 	if g.Pause > 0 && t.pausedUntil.Sub(q.pausedUntil).Abs() > pauseSlack {
 		q.pausedUntil = t.pausedUntil
-		for other := range q.all() {
-			q.needForecast[other] = struct{}{}
-		}
+		maps.Copy(q.needForecast, q.turns)
 	}
 	delete(q.needForecast, t)
 	for other := range q.needForecast {
@@ -238,7 +237,7 @@ func (q *queue) released(t *Turn, o Outcome, health Health) {
 		holdBegan = q.outage.end(t.Caller, o.ID, health, o.Now)
 	}
 	if holdBegan {
-		for other := range q.all() {
+		for other := range q.turns {
 			// One that saw an earlier hold still has a timer, and needs no waking.
 			if other.heldSince.IsZero() && q.holdsOf(other).active(other.Lane) {
 				other.Clock.Wake()
@@ -259,33 +258,14 @@ func (q *queue) wakeHead(now time.Time) {
 func (q *queue) evict(err error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	for t := range q.all() {
+	for t := range q.turns {
 		t.evicted = err
 		t.Clock.Wake()
 	}
 }
 
-func (q *queue) len() (n int) {
+func (q *queue) len() int {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	for lane := range laneCount {
-		for k := range kindCount {
-			n += q.lines[lane][k].Len()
-		}
-	}
-	return n
-}
-
-func (q *queue) all() iter.Seq[*Turn] {
-	return func(yield func(*Turn) bool) {
-		for _, lane := range q.lines {
-			for _, l := range lane {
-				for _, t := range l.turns {
-					if !yield(t) {
-						return
-					}
-				}
-			}
-		}
-	}
+	return len(q.turns)
 }

@@ -10,7 +10,7 @@
 //
 // The decisions are pure functions, with no lock and no clock of their own:
 //
-//   - state.go: the count of slots. The limiters in memory and in Redis both run it.
+//   - state.go: the count of slots. The limiters in memory and in a ledger both run it.
 //   - pause.go: what a 429 changes.
 //   - tickets.go: turns between the clients of one limiter.
 //   - lanes.go: the three priorities, and the reserve before a deadline.
@@ -24,7 +24,6 @@ import (
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/qwetty-go/qwetty/internal/clock"
 )
@@ -59,7 +58,8 @@ func New(cfg Config) *Throttle {
 	for _, rate := range cfg.Rates {
 		l.own = append(l.own, NewMemory(rate))
 	}
-	return &Throttle{limits: l, queue: newQueue(l), calls: map[clock.Call]struct{}{}, drained: make(chan struct{})}
+	q := &queue{limits: l, turns: map[*Turn]struct{}{}, needForecast: map[*Turn]struct{}{}}
+	return &Throttle{limits: l, queue: q, calls: map[clock.Call]struct{}{}, drained: make(chan struct{})}
 }
 
 // Enter registers a call, unless the client has been shut down. Exit must follow.
@@ -73,12 +73,13 @@ func (t *Throttle) Enter(call clock.Call) error {
 	return nil
 }
 
-// Exit ends a call that Enter registered.
+// Exit ends a call, also one that Enter refused.
 func (t *Throttle) Exit(call clock.Call) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	_, wasRunning := t.calls[call]
 	delete(t.calls, call)
-	if t.shutDown.Load() && len(t.calls) == 0 {
+	if wasRunning && t.shutDown.Load() && len(t.calls) == 0 {
 		close(t.drained)
 	}
 }
@@ -112,11 +113,6 @@ func (t *Throttle) Interrupted(ctx context.Context) error {
 		return ErrShutdown
 	}
 	return ctx.Err()
-}
-
-// Sleep waits for d, unless the call is interrupted.
-func (t *Throttle) Sleep(ctx context.Context, call clock.Call, d time.Duration) error {
-	return clock.Sleep(ctx, call, d, t.Interrupted)
 }
 
 // Evict ends the wait of every call that is queued now, with err.

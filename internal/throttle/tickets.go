@@ -43,8 +43,9 @@ func (s *State) placeOf(r Request) place {
 	}
 	p.ticket.Lane = r.lane()
 	for i, other := range s.Tickets {
-		older := p.index < 0 || i < p.index
-		if i != p.index && (other.rank() < p.ticket.rank() || other.rank() == p.ticket.rank() && older) {
+		isOlder := p.index < 0 || i < p.index
+		isAhead := other.rank() < p.ticket.rank() || other.rank() == p.ticket.rank() && isOlder
+		if isAhead && i != p.index {
 			p.reserved++
 			p.lapses = later(p.lapses, other.Lapses)
 		}

@@ -225,7 +225,7 @@ func (t *Turn) CanRetryIn(ctx context.Context, d time.Duration) bool { return d 
 // Sleep waits before a retry, unless the call is interrupted. The caller announces it.
 func (t *Turn) Sleep(ctx context.Context, d time.Duration) error {
 	t.hasWaited, t.announced = true, t.Clock.Now().Add(d)
-	return t.throttle.Sleep(ctx, t.Clock, d)
+	return clock.Sleep(ctx, t.Clock, d, t.throttle.Interrupted)
 }
 
 // Release reports how the attempt ended. It fills in the outcome's ID and Now.

@@ -18,8 +18,8 @@ const maxLength = 16 << 10
 
 // A Kind is one sort of token, and its newest format.
 type Kind struct {
-	Name, Prefix string
-	Format       int
+	Name, BelongsTo, Prefix string
+	Format                  int
 }
 
 // Seal returns the token for data in the newest format.

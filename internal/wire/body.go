@@ -20,7 +20,8 @@ const maxBodySize = 32 << 20
 // encoding/json would silently turn into something else.
 func EncodeBody(body any) ([]byte, error) {
 	v := reflect.ValueOf(body)
-	if !v.IsValid() || (v.Kind() == reflect.Pointer || v.Kind() == reflect.Map) && v.IsNil() {
+	mayBeNil := v.Kind() == reflect.Pointer || v.Kind() == reflect.Map
+	if body == nil || mayBeNil && v.IsNil() {
 		return []byte("{}"), nil // net/http may replay a request that has no body
 	}
 	raw, isRaw, err := rawBody(v)

@@ -25,16 +25,11 @@ type Decoder struct {
 // them, are read tolerantly. Any other type goes through encoding/json.
 //
 // A model without an id is an error: it is most likely another object that wraps
-// the model, and an empty result would hide that.
-func (d *Decoder) Into(v gjson.Result, out any) error { return d.into(v, out, true) }
-
-// IntoPartial is Into for a model that may have no id.
-func (d *Decoder) IntoPartial(v gjson.Result, out any) error { return d.into(v, out, false) }
-
-func (d *Decoder) into(v gjson.Result, out any, needID bool) error {
+// the model, and an empty result would hide that. Its other fields are filled all the same.
+func (d *Decoder) Into(v gjson.Result, out any) error {
 	dst := reflect.ValueOf(out).Elem()
 	if d.Models.contains(dst.Type()) {
-		return d.value(v, dst, needID)
+		return d.value(v, dst, true)
 	}
 	if err := json.Unmarshal([]byte(v.Raw), out); err != nil {
 		return &typeError{target: dst.Type(), cause: err}

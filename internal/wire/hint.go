@@ -1,9 +1,11 @@
 package wire
 
 import (
+	"cmp"
 	"errors"
 	"net/http"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -84,15 +86,10 @@ func (r *Reply) until(t time.Time) time.Duration {
 }
 
 // ServerTime returns the reply's Date or, without one, when it was received.
-func (r *Reply) ServerTime() time.Time {
-	if date := r.Date(); !date.IsZero() {
-		return date
-	}
-	return r.ReceivedAt
-}
+func (r *Reply) ServerTime() time.Time { return cmp.Or(r.Date(), r.ReceivedAt) }
 
 func parseSeconds(text string) (time.Duration, bool) {
-	if text == "" || text[0] != '.' && (text[0] < '0' || text[0] > '9') {
+	if strings.IndexAny(text, ".0123456789") != 0 {
 		return 0, false // negative, NaN, Inf or words
 	}
 	seconds, err := strconv.ParseFloat(text, 64)

@@ -29,12 +29,7 @@ var (
 
 // Object returns text as a value, if it is a valid JSON object within the limits.
 // Every gjson.Result that this package takes must come from here.
-func Object(text string) (gjson.Result, bool) {
-	v, err := parseObject(text)
-	return v, err == nil
-}
-
-func parseObject(text string) (gjson.Result, error) {
+func Object(text string) (gjson.Result, error) {
 	if hasTooManyValues(text) {
 		return gjson.Result{}, errTooManyValues
 	}
@@ -57,7 +52,7 @@ func hasTooManyValues(text string) bool {
 			i++
 		case c == '"':
 			inString = !inString
-		case !inString && (c == ',' || c == '[' || c == '{'):
+		case !inString && strings.IndexByte(",[{", c) >= 0:
 			values++
 		}
 	}

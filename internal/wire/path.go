@@ -44,5 +44,5 @@ func ParsePath(text string) (Path, error) {
 func IsSegment(s string) bool { return s != "" && s != "." && s != ".." }
 
 func isNotPartOfAWord(r rune) bool {
-	return r > unicode.MaxASCII || !unicode.IsLetter(r) && r != '-' && r != '_'
+	return r > unicode.MaxASCII || !unicode.IsLetter(r) && !strings.ContainsRune("-_", r)
 }

@@ -36,16 +36,16 @@ type Problem struct {
 func (r *Reply) Problem(hide Redactor) Problem {
 	p := Problem{Body: []byte(hide.secrets(r.Body))}
 	page := string(p.Body[:min(len(p.Body), maxScanned)])
-	body, isJSON := Object(r.Body)
+	body, _ := Object(r.Body)
 	location, _, _ := strings.Cut(r.Header.Get("Location"), "?")
 
 	var message, private string
 	switch {
 	case r.Status/100 == 3 && location != "":
 		message = "redirect to " + location + " not followed"
-	case isJSON && r.OK():
+	case body.Exists() && r.OK():
 		message = joinTexts(Field(body, "message"))
-	case isJSON:
+	case body.Exists():
 		message = cmp.Or(joinTexts(Field(body, "message")), joinTexts(Field(body, "error")))
 		p.Fields = readFields(Field(body, "errors"), hide)
 		p.Quota = quotaWords.MatchString(message) && !permissionWords.MatchString(message)

@@ -51,7 +51,7 @@ func (r *Reply) envelope() (envelope, error) {
 	if r.Body == "" {
 		return e, errors.New("it is empty")
 	}
-	body, err := parseObject(r.Body)
+	body, err := Object(r.Body)
 	if err != nil {
 		return e, err
 	}

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"cmp"
 	"encoding/json"
 	"math"
 	"strconv"
@@ -43,13 +44,14 @@ func Text(v gjson.Result) (string, bool) {
 // Count reads a whole number that is not negative, from either JSON type.
 func Count(v gjson.Result) (int, bool) {
 	text, _ := Text(v)
-	if n, err := strconv.Atoi(text); err == nil {
-		return max(n, 0), n >= 0
+	n, err := strconv.Atoi(text)
+	if err != nil && v.Type == gjson.Number && float64(int32(v.Num)) == v.Num { // such as 2.0 or 1e3
+		n, err = int(v.Num), nil
 	}
-	if v.Type == gjson.Number && v.Num >= 0 && v.Num <= math.MaxInt32 && v.Num == math.Trunc(v.Num) {
-		return int(v.Num), true
+	if err != nil || n < 0 {
+		return 0, false
 	}
-	return 0, false
+	return n, true
 }
 
 // Time reads a time with a zone, or a Unix number. Null, "" and 0 are the zero time.
@@ -83,7 +85,7 @@ func Unix(text string) (time.Time, bool) {
 	for n/perSecond >= 1e10 {
 		perSecond *= 1000
 	}
-	if err != nil || partErr != nil || part >= 1 || n/perSecond < 5e8 {
+	if cmp.Or(err, partErr) != nil || part >= 1 || n/perSecond < 5e8 {
 		return time.Time{}, false
 	}
 	unit := 1e9 / perSecond
