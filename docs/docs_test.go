@@ -20,13 +20,12 @@ import (
 // snippetImports are added to a snippet that has no package clause, if it uses them.
 var snippetImports = map[string]string{
 	"context": "context", "errors": "errors", "log": "log", "http": "net/http", "os": "os", "testing": "testing", "time": "time",
-	"sql": "database/sql", "fmt": "fmt",
-	"qwettysql":   "github.com/qwetty-go/qwetty/qwettysql",
-	"qwetty":      "github.com/qwetty-go/qwetty",
-	"mock":        "github.com/qwetty-go/qwetty/mock",
-	"webhook":     "github.com/qwetty-go/qwetty/webhook",
-	"qwettyredis": "github.com/qwetty-go/qwetty/qwettyredis",
-	"redis":       "github.com/redis/go-redis/v9",
+	"sql": "database/sql", "fmt": "fmt", "slog": "log/slog",
+	"qwettyotel": "github.com/qwetty-go/qwetty/qwettyotel",
+	"qwettysql":  "github.com/qwetty-go/qwetty/qwettysql",
+	"qwetty":     "github.com/qwetty-go/qwetty",
+	"mock":       "github.com/qwetty-go/qwetty/mock",
+	"webhook":    "github.com/qwetty-go/qwetty/webhook",
 }
 
 // pages returns the text of each Markdown file, by its path.

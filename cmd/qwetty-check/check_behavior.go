@@ -10,13 +10,22 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/qwetty-go/qwetty/internal/list"
+	"github.com/qwetty-go/qwetty/internal/phone"
 	"github.com/qwetty-go/qwetty/internal/wire"
 )
 
 // minSortedItems is enough that a list is unlikely to be in order by chance.
 const minSortedItems = 5
 
-var phoneNumber = regexp.MustCompile(`^\+?[0-9]{7,15}$`)
+var (
+	phoneNumber = regexp.MustCompile(`^\+?[0-9]{7,15}$`)
+	placeholder = regexp.MustCompile(`\{\{[^{}]+\}\}`)
+)
+
+// having returns the items whose field has this value.
+func having(items []gjson.Result, field, value string) []gjson.Result {
+	return slices.DeleteFunc(items, func(item gjson.Result) bool { return !strings.EqualFold(item.Get(field).Str, value) })
+}
 
 func timeOf(item gjson.Result, field string) time.Time {
 	t, _ := wire.Time(item.Get(field))
@@ -77,11 +86,6 @@ func checkDirection(s *survey) (verdict, string) {
 
 func checkPhoneSearch(s *survey) (verdict, string) {
 	chats := s.items("/chats")
-	for _, chat := range chats {
-		if strings.EqualFold(chat.Get("channel.type").Str, "WHATSAPP") && !phoneNumber.MatchString(chat.Get("platformId").String()) {
-			return contradicted, "the platformId of a WhatsApp chat is not a plain phone number"
-		}
-	}
 	p := s.search
 	switch {
 	case p == nil:
@@ -137,6 +141,14 @@ func checkSortByUpdatedAt(s *survey) (verdict, string) {
 	})
 }
 
+func checkSortByCreatedAt(s *survey) (verdict, string) {
+	return checkSort(s.sorted["createdAt"], "it needs a list of 5 items", func(items []gjson.Result) (inOrder, isProof bool) {
+		// It is asked for oldest first, which no list is by default.
+		created := times(items, "createdAt")
+		return slices.IsSortedFunc(created, time.Time.Compare), len(created) >= minSortedItems && !descends(created, time.Time.Compare)
+	})
+}
+
 func checkSort(probes []*probe, lacking string, inspect func([]gjson.Result) (inOrder, isProof bool)) (verdict, string) {
 	var problems []string
 	proven := false
@@ -170,4 +182,44 @@ func checkChatMoves(s *survey) (verdict, string) {
 		}
 	}
 	return judge(nil, proven, "a chat's updatedAt is the time of its latest message", "it needs a chat with a message that came over a minute after the chat began")
+}
+
+func checkTemplateText(s *survey) (verdict, string) {
+	sent, templates := having(s.items(messagesRoute), "type", "TEMPLATE"), s.items("/templates")
+	for _, template := range templates {
+		for _, m := range sent {
+			if fills(m.Get("text").Str, template.Get("content").Str) {
+				return confirmed, "a message has the content of a template"
+			}
+		}
+	}
+	if len(sent) == 0 || len(templates) == 0 {
+		return notCheckable, "it needs a template, and one that was sent to a recent chat"
+	}
+	return contradicted, "no sent template has the content of one that was read; this is harmless only if they have changed since"
+}
+
+// fills reports whether text is the template, with anything in place of each variable.
+func fills(text, template string) bool {
+	fixed := placeholder.Split(strings.Join(strings.Fields(template), ""), -1)
+	for i := range fixed {
+		fixed[i] = regexp.QuoteMeta(fixed[i])
+	}
+	matches, _ := regexp.MatchString("^"+strings.Join(fixed, ".*")+"$", strings.Join(strings.Fields(text), ""))
+	return matches && text != ""
+}
+
+func checkFailedSend(s *survey) (verdict, string) {
+	failed := having(s.items(messagesRoute), "status", "FAILED")
+	return judge(nil, len(failed) > 0, "a chat has a message with the status FAILED", "it needs a failed send in a recent chat")
+}
+
+func checkPlatformID(s *survey) (verdict, string) {
+	chats := having(s.items("/chats"), "channel.type", "WHATSAPP")
+	for _, chat := range chats {
+		if phone.OfPlatformID(chat.Get("platformId").String()).Key == "" {
+			return contradicted, "the platformId of a WhatsApp chat holds no phone number, so FindByPhone cannot find that chat"
+		}
+	}
+	return judge(nil, len(chats) > 0, "each WhatsApp chat has a phone number", "it needs a WhatsApp chat that embeds its channel")
 }

@@ -43,6 +43,10 @@ var assumptions = []struct {
 	{"A new message moves its chat", checkChatMoves},
 	{"When a sent message shows", needs("a send")},
 	{"Events for your own sends", needs("a delivery")},
+	{"A template's message", checkTemplateText},
+	{"A failed send", checkFailedSend},
+	{"sort=createdAt", checkSortByCreatedAt},
+	{"A WhatsApp platformId", checkPlatformID},
 }
 
 func needs(what string) check {

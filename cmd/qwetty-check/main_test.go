@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/qwetty-go/qwetty"
 	"github.com/qwetty-go/qwetty/mock"
 )
 
@@ -69,6 +70,15 @@ func withQuery(parameter string, edit func(url.Values)) func(*mock.Server) {
 	}
 }
 
+// withMessage adds a template, and a message of ours to the newest chat.
+func withMessage(m qwetty.Message) func(*mock.Server) {
+	return func(srv *mock.Server) {
+		srv.AddTemplate(qwetty.Template{Content: "Order {{id}} (of 9) is here"})
+		m.ChatID, m.SenderID = "chat_000240", "member_000001"
+		srv.AddMessage(m)
+	}
+}
+
 func replaceLimit(limit string) func(url.Values) {
 	return func(query url.Values) {
 		if query.Get("limit") == "100" {
@@ -85,7 +95,7 @@ func TestReports(t *testing.T) {
 		code     int
 		want     []string
 	}{
-		"the mock": {want: []string{"11 confirmed, 0 contradicted, 12 not checkable", "phone: string", "does not match platformId"}},
+		"the mock": {want: []string{"13 confirmed, 0 contradicted, 14 not checkable", "phone: string", "does not match platformId"}},
 		"another envelope": {
 			rewrites: []string{`"data":`, `"result":`}, code: 1,
 			want: []string{"envelope: contradicted", "result: list"},
@@ -135,9 +145,24 @@ func TestReports(t *testing.T) {
 			prepare: withQuery("search", func(q url.Values) { q.Del("search") }),
 			want:    []string{"phone number: not checkable"},
 		},
-		"a platformId with a suffix": {
-			rewrites: []string{`"(62\d+)"`, `"$1@c.us"`}, code: 1,
-			want: []string{"not a plain phone number"},
+		"a platformId with a suffix": {rewrites: []string{`"(62\d+)"`, `"$1@c.us"`}, want: []string{"platformId: confirmed"}},
+		"a business-scoped platformId": {
+			rewrites: []string{`"6200000000240"`, `"ID.13491208655302741918"`}, code: 1,
+			want: []string{"platformId: contradicted", "1 contradicted"},
+		},
+		"a sent template": {prepare: withMessage(qwetty.Message{Type: qwetty.MessageTemplate, Text: "Order 7 (of 9)\r\nis here"}), want: []string{"template's message: confirmed"}},
+		"a sent template without its values": {
+			prepare: withMessage(qwetty.Message{Type: qwetty.MessageTemplate, Text: "Order {{id}} (of 9) is here"}),
+			want:    []string{"template's message: confirmed"},
+		},
+		"a sent template with another text": {
+			prepare: withMessage(qwetty.Message{Type: qwetty.MessageTemplate, Text: "[template arrived]"}), code: 1,
+			want: []string{"template's message: contradicted"},
+		},
+		"a failed send": {prepare: withMessage(qwetty.Message{Text: "Hi", Status: qwetty.StatusFailed}), want: []string{"failed send: confirmed"}},
+		"an ignored sort by createdAt": {
+			prepare: withQuery("sort", func(q url.Values) { q.Set("order", "desc") }), code: 1,
+			want: []string{"sort=createdAt: contradicted", "1 contradicted"},
 		},
 		"a lower cap": {
 			prepare: withQuery("limit", replaceLimit("50")), code: 1,
@@ -145,7 +170,7 @@ func TestReports(t *testing.T) {
 		},
 		"a refused limit": {
 			prepare: withQuery("limit", replaceLimit("101")), code: 1,
-			want: []string{"/chats?limit=100 gave 422", "10 confirmed, 1 contradicted"},
+			want: []string{"/chats?limit=100 gave 422", "12 confirmed, 1 contradicted"},
 		},
 		"a refused sort": {
 			prepare: withQuery("sort", func(q url.Values) { q.Set("sort", "mood") }), code: 1,

@@ -56,6 +56,7 @@ func takeSurvey(ctx context.Context, c *qwetty.Client) *survey {
 		}
 		if s.secondPage == nil {
 			s.secondPage = s.getQuery(ctx, route, "page=2&limit=1")
+			s.sorted["createdAt"] = []*probe{s.getQuery(ctx, route, "sort=createdAt&order=asc&"+s.firstPage())}
 		}
 		for _, field := range []string{"id", "updatedAt"} {
 			s.sorted[field] = append(s.sorted[field], s.getQuery(ctx, route, "sort="+field+"&order=desc&"+s.firstPage()))
