@@ -20,7 +20,7 @@ import (
 // snippetImports are added to a snippet that has no package clause, if it uses them.
 var snippetImports = map[string]string{
 	"context": "context", "errors": "errors", "log": "log", "http": "net/http", "os": "os", "testing": "testing", "time": "time",
-	"sql": "database/sql", "fmt": "fmt", "slog": "log/slog",
+	"sql": "database/sql", "fmt": "fmt", "slog": "log/slog", "synctest": "testing/synctest",
 	"qwettyotel": "github.com/qwetty-go/qwetty/qwettyotel",
 	"qwettysql":  "github.com/qwetty-go/qwetty/qwettysql",
 	"qwetty":     "github.com/qwetty-go/qwetty",
