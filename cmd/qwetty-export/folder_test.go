@@ -28,7 +28,7 @@ func TestStoredFoldersOpenAndRefresh(t *testing.T) {
 }
 
 func TestFoldersThatWereStoppedInMidRound(t *testing.T) {
-	for _, fixture := range []string{"format2-in-contacts", "format2-in-a-chat"} {
+	for _, fixture := range []string{"format2-in-contacts", "format2-in-a-chat", "format2-cursor2-in-a-chat"} {
 		t.Run(fixture, func(t *testing.T) {
 			s := newShop(t, 130, []int{0, 3, 130, 1, 2})
 			if err := os.CopyFS(s.dir, os.DirFS(filepath.Join("testdata", fixture))); err != nil {

@@ -31,7 +31,7 @@ func readFile(t testing.TB, name string) string {
 
 // The fixtures were written by the releases in their names. Never regenerate them.
 func frozenTokens(t testing.TB) (tokens []frozenToken) {
-	for _, name := range []string{"tokens-0.2.jsonl"} {
+	for _, name := range []string{"tokens-0.2.jsonl", "tokens-0.3.jsonl"} {
 		for line := range strings.Lines(readFile(t, name)) {
 			var f frozenToken
 			if err := json.Unmarshal([]byte(line), &f); err != nil {
