@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -41,19 +42,31 @@ func messageJSON(i int) string {
 		`"readAt":%[2]q,"replyToId":null,"metadata":{"source":"whatsapp"},"createdAt":%[2]q,"updatedAt":%[2]q}`, i, at, []string{`\n`, "", " 🙏", ""}[i%4])
 }
 
-// cannedServer does almost no work, so that the clients' costs show.
-func cannedServer(b *testing.B) string {
-	bodies := map[string][]byte{"": []byte(`{"success":true,"data":` + chatJSON + `}`)}
-	for page := range walkPages {
-		var items []string
-		for i := range 100 {
-			items = append(items, messageJSON(page*100+i))
-		}
-		bodies[strconv.Itoa(page+1)] = fmt.Appendf(nil, `{"success":true,"data":[%s],"meta":{"page":%d,"limit":100,"total":%d,"totalPages":%d}}`,
-			strings.Join(items, ","), page+1, walkPages*100, walkPages)
+// cannedPage is a page of a chat's messages.
+func cannedPage(page, limit int) []byte {
+	const total = walkPages * 100
+	var items []string
+	for i := (page - 1) * limit; i < min(page*limit, total); i++ {
+		items = append(items, messageJSON(i))
 	}
+	return fmt.Appendf(nil, `{"success":true,"data":[%s],"meta":{"page":%d,"limit":%d,"total":%d,"totalPages":%d}}`,
+		strings.Join(items, ","), page, limit, total, (total+limit-1)/limit)
+}
+
+// cannedServer makes each reply once, so that the clients' costs show.
+func cannedServer(b *testing.B) string {
+	var mu sync.Mutex
+	bodies := map[string][]byte{"": []byte(`{"success":true,"data":` + chatJSON + `}`)}
 	srv := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		body := bodies[r.URL.Query().Get("page")]
+		mu.Lock()
+		defer mu.Unlock()
+		body, ok := bodies[r.URL.RawQuery]
+		if !ok {
+			page, _ := strconv.Atoi(r.FormValue("page"))
+			limit, _ := strconv.Atoi(r.FormValue("limit"))
+			body = cannedPage(page, limit)
+			bodies[r.URL.RawQuery] = body
+		}
 		w.Header().Set("Content-Type", "application/json")
 		w.Header().Set("Content-Length", strconv.Itoa(len(body)))
 		_, _ = w.Write(body)
@@ -165,9 +178,10 @@ func BenchmarkSpeed(b *testing.B) {
 	b.Run("walk", func(b *testing.B) {
 		compare(b, 2, walkPages*100, func() (n int) {
 			for _, err := range c.Messages.All(ctx, "c", qwetty.MessageListParams{}) {
-				if err == nil {
-					n++
+				if err != nil {
+					b.Fatal(err)
 				}
+				n++
 			}
 			return n
 		}, func(get getter) (n int) {
