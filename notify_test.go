@@ -28,8 +28,8 @@ type notifyShop struct {
 	ledger *spyLedger
 }
 
-func newNotifyShop(t *testing.T, opts ...mock.Option) *notifyShop {
-	s := &notifyShop{Server: mock.New(t, opts...), ledger: newSpyLedger()}
+func newNotifyShop(t *testing.T) *notifyShop {
+	s := &notifyShop{Server: mock.New(t), ledger: newSpyLedger()}
 	s.AddTemplate(qwetty.Template{ID: "t1", Content: "Your order {{order}} is on its way."})
 	return s
 }

@@ -75,7 +75,7 @@ func (l *ledgerLimiter) update(ctx context.Context, callersTime time.Time, chang
 	if err := l.Validate(); err != nil {
 		return err
 	}
-	lead := callersTime.Round(0).Sub(time.Now())
+	lead := time.Until(callersTime.Round(0))
 	return l.record.Do(ctx, func(r *limitRecord) (keep time.Duration) {
 		if ctx.Err() == nil { // or else the mock's clock may have skipped since the caller read it
 			l.compareClocks(lead, r.Latest)

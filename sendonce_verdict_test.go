@@ -103,7 +103,7 @@ func (c *oddChat) post(w http.ResponseWriter, r *http.Request) {
 }
 
 // client returns a new process on the chat's ledger.
-func (c *oddChat) client(t *testing.T, opts ...qwetty.Option) *qwetty.Client {
+func (c *oddChat) client(t *testing.T) *qwetty.Client {
 	if c.ledger == nil {
 		c.ledger = qwetty.NewMemoryLedger()
 	}
@@ -116,7 +116,7 @@ func (c *oddChat) client(t *testing.T, opts ...qwetty.Option) *qwetty.Client {
 		h(rec, r)
 		return rec.Result(), nil
 	})
-	return connect(t, "https://qwetty.invalid/api/v1", append(opts, qwetty.WithHTTPClient(&http.Client{Transport: transport}), qwetty.WithLedger(c.ledger))...)
+	return connect(t, "https://qwetty.invalid/api/v1", qwetty.WithHTTPClient(&http.Client{Transport: transport}), qwetty.WithLedger(c.ledger))
 }
 
 func (c *oddChat) send(t *testing.T, p qwetty.MessageSendParams) (*qwetty.Message, error) {

@@ -86,7 +86,8 @@ type keyRecord struct {
 // remember makes a message the newest known one.
 func (c *Chat) remember(id string) {
 	known := slices.DeleteFunc(slices.Clone(c.Known), func(other string) bool { return other == id })
-	c.Known = append(known[max(len(known)+1-maxKnown, 0):], id)
+	known = append(known, id)
+	c.Known = known[max(len(known)-maxKnown, 0):]
 }
 
 func parseChat(key string, data []byte) (Chat, error) {
