@@ -58,6 +58,9 @@ func TestAWalkBesideSendingLoopsGetsItsTurn(t *testing.T) {
 }
 
 func TestASendBesideACampaignWaitsLittle(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a long run")
+	}
 	for _, c := range []struct {
 		name           string
 		gap            func() time.Duration

@@ -319,6 +319,9 @@ func TestTheLimitIsUsedFullyAndNeverTripped(t *testing.T) {
 }
 
 func TestNoCallFailsWhenTheLimitIsNotOurs(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a long run")
+	}
 	for _, window := range windows {
 		for _, callers := range []int{1, 50} {
 			for name, limit := range map[string]int{"another client on the key": 60, "a lower limit": 30} {

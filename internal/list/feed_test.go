@@ -91,6 +91,9 @@ func checkRounds(t *testing.T, q quirks) {
 }
 
 func TestEveryMessageArrivesInItsRoundAndInOrder(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a long run")
+	}
 	t.Parallel()
 	all := []uint64{208, 417, 464, 757, 931, 997} // busy lists that are resumed at each chat, and long ties
 	for seed := range uint64(*seeds) {

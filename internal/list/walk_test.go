@@ -278,6 +278,9 @@ func TestWhatABusyListCosts(t *testing.T) {
 
 // The cases take a request as a second, and a batch of the slow consumer as 100 s.
 func TestHardListsAreReadCompletely(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a long run")
+	}
 	for name, c := range map[string]struct {
 		scenario
 		maxCost float64
@@ -441,6 +444,9 @@ func TestACapAtTheCallersLimitSurvivesAResume(t *testing.T) {
 }
 
 func TestOddPageSizes(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a long run")
+	}
 	for _, size := range []int{1, 2, 3, 9, 10, 11, 20, 30, 99, 150} {
 		for _, n := range []int{0, 1, size, size + 1, 3 * size, 7*size + 1, 2700} {
 			for variant := range 8 {

@@ -83,6 +83,9 @@ func writeIn(srv *mock.Server, rng *rand.Rand, ids []string, n int) {
 }
 
 func TestChangesTable(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a long run")
+	}
 	rng, n := rand.New(rand.NewPCG(1, 0)), *shopChats
 	srv, ids := activeShop(t, rng, n)
 	c := srv.Client()

@@ -130,6 +130,9 @@ func (d distant) Get(ctx context.Context, key string) ([]byte, error) {
 }
 
 func TestAnHourWithClocksThatDiffer(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a long run")
+	}
 	for name, c := range map[string]struct {
 		skews   []time.Duration
 		max429s int

@@ -137,6 +137,9 @@ func (w *world) listChats(reply http.ResponseWriter, r *http.Request) {
 }
 
 func TestNotifyThroughEveryFault(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a long run")
+	}
 	t.Parallel()
 	forEachSeed(t, func(t *testing.T, seed uint64) {
 		var results []result

@@ -58,6 +58,9 @@ var oddServers = map[string]server{
 // A wrong clock that Date does not show, together with an altered text, is two faults at
 // once. The docs exclude that, so those servers alter no text.
 func TestEveryFaultOnOddServers(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a long run")
+	}
 	t.Parallel()
 	forEachSeed(t, func(t *testing.T, seed uint64) {
 		var results []result
