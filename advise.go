@@ -83,7 +83,7 @@ func IsRetryable(err error) bool {
 }
 
 func needsReview(err error) bool {
-	return errors.Is(err, ErrOutcomeUnknown) && !errors.Is(err, once.ErrUnsettled)
+	return errors.Is(err, errUnknownForGood) || errors.Is(err, ErrOutcomeUnknown) && !errors.Is(err, once.ErrUnsettled)
 }
 
 func isBlocked(err error) bool {

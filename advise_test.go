@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/qwetty-go/qwetty"
+	"github.com/qwetty-go/qwetty/mock"
 )
 
 func TestAdviseOnErrorsMadeByHand(t *testing.T) {
@@ -64,5 +65,16 @@ func TestAdviseOnTheErrorsOfCalls(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestReviewWinsAmongJoinedErrors(t *testing.T) {
+	s := newOnceShop(t)
+	s.Fail(mock.SendMessage, mock.LostReply(), mock.Status(502))
+	_, forGood := s.client.Messages.Send(t.Context(), s.chat, qwetty.MessageSendParams{Content: "First"})
+	_, unsettled := s.send(within(t, 10*time.Second), "k")
+	alone, joined := qwetty.Advise(unsettled).Action, qwetty.Advise(errors.Join(unsettled, forGood)).Action
+	if alone != qwetty.ActionRetry || joined != qwetty.ActionReview {
+		t.Errorf("got %s alone and %s joined, want retry and review", alone, joined)
 	}
 }

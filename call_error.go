@@ -37,6 +37,13 @@ func (e *callError) isTransient() bool {
 	}
 }
 
+// errUnknownForGood shows through errors.Join, beside the error of a call that can be settled.
+var errUnknownForGood = errors.New("no later call can find out")
+
+func (e *callError) Is(target error) bool {
+	return target == errUnknownForGood && e.unknown && !e.resumable
+}
+
 func (e *callError) Unwrap() []error {
 	errs := []error{e.last, e.stop}
 	if e.unknown {

@@ -38,11 +38,11 @@ func (s *ChatService) FindByPhone(ctx context.Context, phoneNumber string, opts 
 		if err != nil {
 			return nil, err
 		}
-		chat, err := l.findExisting(ctx)
+		chats, err := l.findChecked(ctx, 1)
 		if err != nil {
 			return nil, resumable(listChats.name, err)
 		}
-		return chat, nil
+		return chats[0].clone(), nil
 	})
 }
 
@@ -73,6 +73,7 @@ func newLookup(c call, text string) (*lookup, error) {
 	stored, _ := c.phoneIndexes.LoadOrStore(c.extraQuery.Encode(), newPhoneIndex()) // a query can filter the list
 	l := &lookup{call: c, number: number, index: stored.(*phoneIndex), fresh: map[string]Chat{}, gone: map[string]bool{}}
 	l.begin()
+	l.roundsBefore = l.index.resume(number, l.began)
 	return l, nil
 }
 
@@ -103,9 +104,11 @@ func (l *lookup) find(ctx context.Context) ([]Chat, error) {
 	}
 	for !l.isAnswered() {
 		if err := l.readIndex(ctx); err != nil {
+			l.index.suspend(l.number, suspended{roundsBefore: l.roundsBefore, at: l.clock.Now()})
 			return nil, err
 		}
 	}
+	l.index.finish(l.number)
 	if chats := l.known(); len(chats) > 0 {
 		return chats, nil
 	}
@@ -204,17 +207,15 @@ func (l *lookup) forget(chatID string) {
 	l.begin() // what was read before may be too old to show that there is no other
 }
 
-// findExisting asks the server about a chat from the index, which learns of no deletions.
-func (l *lookup) findExisting(ctx context.Context) (*Chat, error) {
+// findChecked is find, but asks the server about the best chat if the number has at least
+// so many. The index does not learn that a chat was deleted, or its channel disconnected.
+func (l *lookup) findChecked(ctx context.Context, atLeast int) ([]Chat, error) {
 	for {
 		chats, err := l.find(ctx)
-		if err != nil {
-			return nil, err
+		if err != nil || len(chats) < atLeast || l.isFresh(chats[0]) || !l.wasIndexed {
+			return chats, err
 		}
 		best := chats[0]
-		if l.isFresh(best) || !l.wasIndexed {
-			return best.clone(), nil
-		}
 		var now Chat
 		err = l.fetchInto(ctx, getChat.with(best.ID).fresh(), nil, &now)
 		switch {
@@ -224,7 +225,7 @@ func (l *lookup) findExisting(ctx context.Context) (*Chat, error) {
 			now.Channel = cmp.Or(now.Channel, best.Channel)
 			l.addFresh(now)
 		case err == nil, statusOf(err) == http.StatusNotFound: // this route is inferred, and may not exist
-			return best.clone(), nil
+			return chats, nil
 		default:
 			return nil, err
 		}

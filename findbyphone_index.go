@@ -3,6 +3,7 @@ package qwetty
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -19,6 +20,7 @@ type phoneIndex struct {
 	indexState
 	byNumber   map[string][]Chat
 	numberByID map[string]string
+	suspended  map[string]suspended // by number
 	isReading  bool
 	// waiting calls park on their clock: a plain lock would keep the mock's from skipping.
 	waiting map[clock.Call]bool
@@ -37,8 +39,38 @@ type indexState struct {
 	searchIsBlind            bool // the server's search has missed a number that is here
 }
 
+// A suspended lookup ended while it read the index. The next one for its number goes on from
+// it: if each wanted a round of its own, none would finish where a round outlasts a call.
+type suspended struct {
+	roundsBefore int
+	at           time.Time
+}
+
+func (s suspended) isRecent(now time.Time) bool { return now.Sub(s.at) <= trustMisses }
+
 func newPhoneIndex() *phoneIndex {
-	return &phoneIndex{byNumber: map[string][]Chat{}, numberByID: map[string]string{}, waiting: map[clock.Call]bool{}}
+	return &phoneIndex{
+		byNumber: map[string][]Chat{}, numberByID: map[string]string{},
+		suspended: map[string]suspended{}, waiting: map[clock.Call]bool{},
+	}
+}
+
+func (x *phoneIndex) suspend(number phone.Number, s suspended) {
+	x.locked(func() { x.suspended[number.Key] = s })
+}
+
+// resume returns how many rounds had begun when the lookup of this number did.
+func (x *phoneIndex) resume(number phone.Number, now time.Time) int {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if s := x.suspended[number.Key]; s.isRecent(now) {
+		return s.roundsBefore
+	}
+	return x.roundsBegun
+}
+
+func (x *phoneIndex) finish(number phone.Number) {
+	x.locked(func() { delete(x.suspended, number.Key) })
 }
 
 func (x *phoneIndex) locked(f func()) {
@@ -129,6 +161,7 @@ func (x *phoneIndex) nextWalk(now, wantAsOf time.Time) *list.Walk[Chat] {
 	}
 	x.changes = cmp.Or(x.changes, x.first).NextRound()
 	x.roundBegan = now
+	maps.DeleteFunc(x.suspended, func(_ string, s suspended) bool { return !s.isRecent(now) })
 	x.roundsBegun++
 	return x.changes
 }

@@ -25,13 +25,13 @@ const minWindowLeft = time.Hour
 // used in a chat that the lookup finds is used here too.
 //
 // It finds the chat as [ChatService.FindByPhone] does. With a Text it also reads the chat,
-// and sends the template once less than an hour of the 24 is left. A repeat costs no request.
+// and sends the template once less than an hour of the 24 is left, or if Qwetty refuses the
+// text. A repeat costs no request.
 //
 // Give any error to [Advise]. Besides those of SendOnce, there are [ErrNotFound] for a number
 // without a chat, and [ErrWindowClosed]. After both, the key is free.
 func (s *MessageService) Notify(ctx context.Context, key, phone string, n Notification, opts ...RequestOption) (*Message, error) {
 	return run(ctx, s.client, sendMessage.name, opts, func(ctx context.Context, c call) (*Message, error) {
-		c.notFoundMeansNoChat = true
 		o, err := newOnceCall(ctx, c, key, "any", n.messages()...)
 		if err != nil {
 			return nil, err
@@ -89,7 +89,7 @@ func (n Notification) choose(ctx context.Context, c call, chatID string) (_ Mess
 
 // Find implements once.Finder.
 func (l *lookup) Find(ctx context.Context) (ids []string, _ error) {
-	chats, err := l.find(ctx)
+	chats, err := l.findChecked(ctx, 2) // the send will show whether an only chat exists
 	for _, c := range chats {
 		ids = append(ids, c.ID)
 	}

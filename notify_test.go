@@ -70,6 +70,65 @@ func TestTheWindowChoosesTheMessage(t *testing.T) {
 	}
 }
 
+// Wrong dates on the messages can make a closed window look open.
+func TestTheTemplateFollowsARefusedText(t *testing.T) {
+	for _, status := range []int{400, 422} {
+		s := newNotifyShop(t)
+		s.Fail(mock.SendMessage, mock.Status(status))
+		s.mustNotify(t, s.addChat(customer, time.Hour), noticeTemplate)
+	}
+}
+
+func TestNotifyLeavesAChannelThatWasDisconnected(t *testing.T) {
+	for _, opts := range [][]qwetty.RequestOption{nil, {low}} {
+		s := newNotifyShop(t)
+		connected := s.addChat(customer, 3*time.Hour)
+		channel := s.AddChannel(qwetty.Channel{Type: qwetty.ChannelWhatsApp, State: qwetty.ChannelConnected})
+		s.AddChat(qwetty.Chat{PlatformID: customer, ChannelID: channel.ID})
+		s.Advance(time.Hour)
+		for i := range 300 { // so that the customer is not on the newest page
+			s.Receive(s.addChat(numberOf(i), time.Minute), "Hi")
+			s.Advance(time.Second)
+		}
+		process := s.process()
+		_, err := process.Notify(t.Context(), "fills the index", numberOf(9000), notice, opts...)
+		if !errors.Is(err, qwetty.ErrNotFound) {
+			t.Fatal(err)
+		}
+		channel.State = qwetty.ChannelDisconnected
+		s.AddChannel(channel)
+		s.Advance(24 * time.Hour)
+		if m, err := process.Notify(t.Context(), "k", customer, notice, opts...); err != nil || m.ChatID != connected {
+			t.Errorf("got %+v and the error %v, want a message in %s", m, err, connected)
+		}
+	}
+}
+
+// No chat was ever updated, so each round reads the whole list, which takes over a minute.
+func TestTriesThatAreShorterThanARoundFindThatThereIsNoChat(t *testing.T) {
+	bubble(t, "", func(t *testing.T) {
+		srv := mock.New(t, mock.WithoutTimeSkip())
+		for i := range 8000 {
+			srv.AddChat(qwetty.Chat{PlatformID: numberOf(i)})
+		}
+		process := srv.Client(qwetty.WithLedger(qwetty.NewMemoryLedger())).Messages
+		for _, number := range []string{numberOf(9000), numberOf(9001)} {
+			var err error
+			for range 4 {
+				_, err = process.Notify(within(t, time.Minute), "k", number, notice)
+				if advice := qwetty.Advise(err); advice.Action == qwetty.ActionRetry {
+					time.Sleep(advice.After)
+				} else {
+					break
+				}
+			}
+			if !errors.Is(err, qwetty.ErrNotFound) {
+				t.Errorf("after four tries: got %v, want ErrNotFound", err)
+			}
+		}
+	})
+}
+
 func TestATextAloneNeedsTheWindow(t *testing.T) {
 	s := newNotifyShop(t)
 	chat := s.addChat(customer, 25*time.Hour)
@@ -235,7 +294,7 @@ func TestTwoProcessesThatChooseDifferentChats(t *testing.T) {
 func TestADamagedPinIsKept(t *testing.T) {
 	s := newNotifyShop(t)
 	s.addChat(customer, time.Hour)
-	s.Fail(mock.SendMessage, mock.Status(422))
+	s.Fail(mock.SendMessage, mock.Status(422), mock.Status(422))
 	_, _ = s.notify(t, notice)
 	for key, value := range s.ledger.values {
 		if strings.HasPrefix(key, "pin:") {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"strings"
 	"time"
 
@@ -46,9 +47,10 @@ func (s *MessageService) SendOnce(ctx context.Context, key, chatID string, p Mes
 // A onceCall makes the requests of a once.Job, and translates its outcome.
 type onceCall struct {
 	call
-	job *once.Job
-	// choose returns the message for a chat, and until when that choice holds, or the zero time.
-	choose func(ctx context.Context, chatID string) (MessageSendParams, time.Time, error)
+	job    *once.Job
+	choose chooser
+	// fallback is the template to send if Qwetty refuses the text, or nil.
+	fallback *MessageSendParams
 
 	timeAtStart time.Duration
 	hasWaited   bool
@@ -57,7 +59,15 @@ type onceCall struct {
 	seen        []Message // by the latest send or look
 }
 
-// newOnceCall checks the messages that the call may send to a chat. It chooses the first.
+// A chooser returns the message for a chat, and until when that choice holds, or the zero time.
+type chooser func(ctx context.Context, chatID string) (MessageSendParams, time.Time, error)
+
+func always(p MessageSendParams) chooser {
+	return func(context.Context, string) (MessageSendParams, time.Time, error) { return p, time.Time{}, nil }
+}
+
+// newOnceCall checks the messages that the call may send to a chat. It chooses the first,
+// and a second is the fallback.
 func newOnceCall(ctx context.Context, c call, key, chatID string, messages ...MessageSendParams) (*onceCall, error) {
 	switch {
 	case c.sender == nil:
@@ -65,10 +75,10 @@ func newOnceCall(ctx context.Context, c call, key, chatID string, messages ...Me
 	case strings.TrimFunc(key, wire.IsBlank) == "":
 		return nil, invalidf("SendOnce and Notify need a key that is not empty")
 	}
-	c.atLeastOnce = false
-	o := &onceCall{call: c, timeAtStart: throttle.TimeLeft(ctx)}
-	o.choose = func(context.Context, string) (MessageSendParams, time.Time, error) {
-		return messages[0], time.Time{}, nil
+	c.atLeastOnce, c.notFoundMeansNoChat = false, true
+	o := &onceCall{call: c, timeAtStart: throttle.TimeLeft(ctx), choose: always(messages[0])}
+	if len(messages) > 1 {
+		o.fallback = &messages[1]
 	}
 	o.job = &once.Job{
 		Sender: c.sender, Caller: o, Clock: c.clock, Key: key,
@@ -100,7 +110,11 @@ func (o *onceCall) Post(ctx context.Context, chatID string) error {
 		if err == nil {
 			err = o.post(ctx, chatID, p, until)
 		}
-		if !errors.Is(err, errChoiceExpired) {
+		// Qwetty knows the 24 hours better than we do: the times that we read may be wrong.
+		isRefused := statusOf(err) == http.StatusBadRequest || statusOf(err) == http.StatusUnprocessableEntity
+		if isRefused && p.Content != "" && o.fallback != nil {
+			o.choose = always(*o.fallback)
+		} else if !errors.Is(err, errChoiceExpired) {
 			return err
 		}
 	}
@@ -170,7 +184,9 @@ func (o *onceCall) result(chatID string, outcome once.Outcome, cause error) (*Me
 	case outcome.State == once.Unknown:
 		end.unknown, end.stop = true, &UnknownOutcomeError{ChatID: chatID, AttemptedAt: outcome.AttemptedAt, MessageID: outcome.MessageID}
 		if outcome.Refusal != 0 {
-			end.last = fmt.Errorf("the chat may not be read: %w", &APIError{StatusCode: int(outcome.Refusal)})
+			refusal := &APIError{StatusCode: int(outcome.Refusal)}
+			refusal.unmatched = refusal.StatusCode == http.StatusNotFound // ErrNotFound would say that the key is free
+			end.last = fmt.Errorf("the chat may not be read: %w", refusal)
 		}
 		return nil, end
 	}

@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -129,6 +130,62 @@ func (c *oddChat) want(t *testing.T, p qwetty.MessageSendParams, action qwetty.A
 	_, err := c.send(t, p)
 	if got := qwetty.Advise(err).Action; got != action || c.delivered != delivered {
 		t.Errorf("got %s and %d messages, want %s and %d; the error is %v", got, c.delivered, action, delivered, err)
+	}
+}
+
+func TestAPendingMessageIsNotJudgedBeforeItsReply(t *testing.T) {
+	bubble(t, "", func(t *testing.T) {
+		c := &oddChat{}
+		var mu sync.Mutex
+		c.front = func(next http.HandlerFunc) http.HandlerFunc {
+			return func(w http.ResponseWriter, r *http.Request) {
+				mu.Lock()
+				defer mu.Unlock()
+				if len(c.rows) > 0 {
+					next(w, r)
+					return
+				}
+				row := strings.Replace(c.add("TEXT", hello.Content, "PENDING", 0), "PENDING", "FAILED", 1)
+				mu.Unlock()
+				time.Sleep(25 * time.Second)
+				mu.Lock()
+				c.rows[len(c.rows)-1] = row
+				respond(201, `{"data":`+row+`}`)(w, r)
+			}
+		}
+		sender, waiter := c.client(t), c.client(t)
+		var wg sync.WaitGroup
+		wg.Go(func() {
+			time.Sleep(time.Second)
+			if _, err := waiter.Messages.SendOnce(t.Context(), "other", "c1", plainTemplate); err != nil {
+				t.Error(err)
+			}
+		})
+		if _, err := sender.Messages.SendOnce(t.Context(), "k", "c1", hello); !errors.Is(err, qwetty.ErrSendFailed) {
+			t.Errorf("got %v, want ErrSendFailed", err)
+		}
+		wg.Wait()
+	})
+}
+
+func TestAnAttachmentThatReadsAsInboundIsNotSentAgain(t *testing.T) {
+	bubble(t, "", func(t *testing.T) {
+		c := &oddChat{fates: []postFate{lostReply}}
+		c.front = func(next http.HandlerFunc) http.HandlerFunc {
+			return func(w http.ResponseWriter, r *http.Request) {
+				next(w, r)
+				c.rows[0] = strings.Replace(c.rows[0], `"senderId":"u"`, `"receivedAt":"2000-01-01T00:00:01Z"`, 1)
+			}
+		}
+		c.want(t, attachment, qwetty.ActionReview, 1)
+	})
+}
+
+func TestAProxys404IsNoMissingChat(t *testing.T) {
+	s := newOnceShop(t)
+	s.Handle("POST /chats/{id}/messages", http.NotFoundHandler())
+	if _, err := s.send(t.Context(), "k"); errors.Is(err, qwetty.ErrNotFound) || qwetty.Advise(err).Action != qwetty.ActionRetry {
+		t.Errorf("got %v, want an error to retry", err)
 	}
 }
 
@@ -294,7 +351,7 @@ func TestOnlyQwettysOwnRefusalOfTheFinalLookEndsAnAttempt(t *testing.T) {
 	}{
 		"a proxy's 404":  {respond(404, "<h1>Not Found</h1>"), qwetty.ActionRetry, qwetty.ErrOutcomeUnknown},
 		"a proxy's 403":  {respond(403, "<h1>Forbidden</h1>"), qwetty.ActionBlocked, qwetty.ErrForbidden},
-		"Chat not found": {respond(404, `{"success":false,"message":"Chat not found"}`), qwetty.ActionReview, qwetty.ErrNotFound},
+		"Chat not found": {respond(404, `{"success":false,"message":"Chat not found"}`), qwetty.ActionReview, qwetty.ErrOutcomeUnknown},
 		"Qwetty's 403":   {respond(403, `{"success":false,"message":"Missing permission"}`), qwetty.ActionReview, qwetty.ErrForbidden},
 	} {
 		refuseFor := func(d time.Duration) *oddChat {
@@ -312,8 +369,8 @@ func TestOnlyQwettysOwnRefusalOfTheFinalLookEndsAnAttempt(t *testing.T) {
 		bubble(t, name+" for a minute", func(t *testing.T) { refuseFor(time.Minute).want(t, hello, qwetty.ActionDone, 1) })
 		bubble(t, name+" for an hour", func(t *testing.T) {
 			chat := refuseFor(time.Hour)
-			if _, err := chat.send(t, hello); qwetty.Advise(err).Action != c.want || !errors.Is(err, c.is) {
-				t.Errorf("got %v, want %s and %v", err, c.want, c.is)
+			if _, err := chat.send(t, hello); qwetty.Advise(err).Action != c.want || !errors.Is(err, c.is) || errors.Is(err, qwetty.ErrNotFound) {
+				t.Errorf("got %v, want %s and %v, and not ErrNotFound", err, c.want, c.is)
 			}
 			time.Sleep(time.Hour)
 			if c.want == qwetty.ActionReview {

@@ -12,10 +12,9 @@ import (
 )
 
 const (
-	// An attempt in doubt gets a first look soon, for a lost reply. One that another
-	// process has in flight gets time to finish.
-	firstLook         = 500 * time.Millisecond
-	firstLookInFlight = 5 * time.Second
+	// The first look comes soon after the attempt has ended or timed out, for a lost reply.
+	// Before that, the chat may show a message that the reply will yet call failed.
+	firstLook = 500 * time.Millisecond
 	// finalLook is the number of the look after the settle time. Two come before it.
 	finalLook = 2
 
@@ -44,9 +43,6 @@ func (a Attempt) settledAt(process string) time.Time {
 // Of several that are overdue, it returns the last.
 func (a Attempt) nextLook(process string, now time.Time) (number int, due time.Time) {
 	first := a.End.Add(min(firstLook, a.Settle/8))
-	if !a.Ended {
-		first = a.Start.Add(min(firstLookInFlight, a.End.Sub(a.Start)))
-	}
 	times := [...]time.Time{first, first.Add(a.Settle / 4), a.settledAt(process)}
 	number = min(max(a.Looks, 0), finalLook)
 	for number < finalLook && !now.Before(times[number+1]) {

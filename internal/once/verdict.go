@@ -78,17 +78,18 @@ func (t trial) verdict() (_ State, messageID string) {
 // given it a wrong date or direction.
 func (t trial) mayBeOurs(m Message) bool {
 	isDated := !m.Time.IsZero()
+	isInWindow := !isDated || t.possible.holds(m.Time)
+	// A template or an attachment may not show our text.
+	isOurType := m.Type != TypeText && t.chat.Attempt.Content.mayHaveType(m.Type)
 	switch {
 	case m.Failed, slices.Contains(t.chat.Known, m.ID), isDated && !t.far.holds(m.Time):
 		return false
 	case t.hasOurText(m):
 		return true
 	case m.Inbound && m.Type != TypeTemplate: // customers send no templates
-		return false
-	case m.Type != TypeText && t.chat.Attempt.Content.mayHaveType(m.Type):
-		return true // a template or an attachment may not show our text
+		return isOurType && isInWindow
 	default:
-		return !isDated || t.possible.holds(m.Time)
+		return isOurType || isInWindow
 	}
 }
 

@@ -1,6 +1,7 @@
 package phone
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -10,15 +11,19 @@ var (
 	countryCode = regexp.MustCompile(`^([17]|2[07]|3[0-469]|4[013-9]|5[1-8]|6[0-6]|8[1246]|9[0-58]|[2-9]\d\d)`)
 
 	// keepZero are the countries whose numbers can begin with 0 after the code, as Italy's do.
-	keepZero = []string{"39", "225", "226", "229", "241", "242", "250", "378", "992"}
+	keepZero = []string{"39", "225", "226", "229", "241", "242", "378", "992"}
 	// oddTrunkPrefixes are dialled within a country in place of a 0. Each pattern keeps the number.
 	oddTrunkPrefixes = map[string]*regexp.Regexp{
 		"7": regexp.MustCompile(`^8(\d{10})$`), "36": regexp.MustCompile(`^06(\d{8,9})$`),
 		"375": regexp.MustCompile(`^80(\d{9})$`), "993": regexp.MustCompile(`^8(\d{8})$`),
+		"241": regexp.MustCompile(`^0(\d{8})$`),
 	}
-	// longNational is the length of a national number that can begin with its own country's
-	// code, where that is too long to be told by its shortness alone.
-	longNational = map[string]int{"7": 10, "39": 10, "55": 11, "91": 10, "92": 10, "233": 9, "963": 9, "992": 9, "994": 9, "996": 9, "998": 9}
+	// nationalLength is the most digits of a national number that begins with its own
+	// country's code, where that is more or less than usual.
+	nationalLength = map[string]int{
+		"7": 10, "39": 10, "55": 11, "91": 10, "92": 10, "233": 9, "963": 9, "992": 9, "994": 9, "996": 9, "998": 9,
+		"247": 6, "290": 6, "500": 6, "682": 6, "683": 6, "690": 6,
+	}
 
 	// twoSpellings match every number of the countries where WhatsApp's id may differ from the dialled
 	// number, by one digit that the groups leave out. Brazil's 9 is optional only before 6 to 9: a
@@ -34,8 +39,8 @@ var (
 
 // beginsWithCode reports whether a number without a + has its country code already.
 func beginsWithCode(digits, code string) bool {
-	tooShort := min(9, 11-len(code))
-	return strings.HasPrefix(digits, code) && len(digits) > max(tooShort, longNational[code])
+	usual := min(9, 11-len(code))
+	return strings.HasPrefix(digits, code) && len(digits) > cmp.Or(nationalLength[code], usual)
 }
 
 func withoutOddTrunkPrefix(national, code string) string {
