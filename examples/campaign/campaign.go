@@ -52,9 +52,13 @@ func (c *campaign) printCost(ctx context.Context, out io.Writer, recipients []re
 	if err := cmp.Or(errChats, errBudget); err != nil {
 		return err
 	}
+	ended, end := context.WithCancel(ctx)
+	end() // so that a lookup only reads the number
 	toSend := 0
 	for _, r := range recipients {
-		if _, err := c.savedChat(ctx, r); err != nil {
+		if _, err := c.client.Chats.FindByPhone(ended, r.phone); errors.Is(err, qwetty.ErrValidation) {
+			fmt.Fprintf(out, "Line %d will fail: %v\n", r.line, err)
+		} else if _, err := c.savedChat(ctx, r); err != nil {
 			toSend++
 		}
 	}
@@ -64,7 +68,7 @@ func (c *campaign) printCost(ctx context.Context, out io.Writer, recipients []re
 	if requests > left {
 		verdict = "not enough: the campaign will stop when it is spent"
 	}
-	fmt.Fprintf(out, "Template: %q\nRecipients: %d, of which %d not started: about %d requests, and %v.\nThe budget has %d left, which is %s.\n",
+	fmt.Fprintf(out, "Template: %q\nRecipients: %d, of which %d to do: about %d requests, and %v.\nThe budget has %d left, which is %s.\n",
 		c.template.Content, len(recipients), toSend, requests, time.Duration(requests)*time.Second, left, verdict)
 	return nil
 }
@@ -84,6 +88,7 @@ func (c *campaign) sendAll(ctx context.Context, out io.Writer, recipients []reci
 	var mu sync.Mutex
 	var wg sync.WaitGroup
 	counts, running := map[string]int{"pending": len(recipients)}, make(chan struct{}, senders)
+	isCounted := map[string]bool{} // by the message's id, as a customer can have several rows
 	for _, r := range recipients {
 		running <- struct{}{}
 		if ctx.Err() != nil {
@@ -91,41 +96,47 @@ func (c *campaign) sendAll(ctx context.Context, out io.Writer, recipients []reci
 		}
 		wg.Go(func() {
 			defer func() { <-running }()
-			err := c.send(calls, r)
+			m, err := c.send(calls, r)
 			action := qwetty.Advise(err).Action
 			if action == qwetty.ActionBlocked { // every later recipient would meet the same error
 				stop(err)
 			}
 			mu.Lock()
 			defer mu.Unlock()
+			result := results[action]
+			if m != nil && isCounted[m.ID] {
+				result = "repeat"
+			} else if m != nil {
+				isCounted[m.ID] = true
+			}
 			counts["pending"]--
-			counts[results[action]]++
-			fmt.Fprintf(out, "%-7s  line %d  %q  %v\n", results[action], r.line, r.phone, cmp.Or[any](err, ""))
+			counts[result]++
+			fmt.Fprintf(out, "%-7s  line %d  %q  %v\n", result, r.line, r.phone, cmp.Or[any](err, ""))
 		})
 	}
 	wg.Wait()
-	fmt.Fprintf(out, "%d sent, %d pending, %d failed, %d unknown, in %d requests\n",
-		counts["sent"], counts["pending"], counts["failed"], counts["unknown"], c.client.Stats().Requests)
-	if counts["sent"] < len(recipients) {
+	fmt.Fprintf(out, "%d sent, %d pending, %d failed, %d unknown, %d repeated, in %d requests\n",
+		counts["sent"], counts["pending"], counts["failed"], counts["unknown"], counts["repeat"], c.client.Stats().Requests)
+	if counts["sent"]+counts["repeat"] < len(recipients) {
 		return errors.Join(context.Cause(ctx), errors.New("not all were sent; the same command retries those that are pending or failed"))
 	}
 	return nil
 }
 
-func (c *campaign) send(ctx context.Context, r recipient) error {
+func (c *campaign) send(ctx context.Context, r recipient) (*qwetty.Message, error) {
 	key, low := "campaign "+c.name, qwetty.WithLowPriority()
 	chatID, err := c.savedChat(ctx, r)
 	if err == nil {
-		_, err = c.client.Messages.SendOnce(ctx, key, chatID, qwetty.MessageSendParams{TemplateID: c.template.ID, Variables: r.variables}, low)
+		return c.client.Messages.SendOnce(ctx, key, chatID, qwetty.MessageSendParams{TemplateID: c.template.ID, Variables: r.variables}, low)
 	}
 	if !errors.Is(err, sql.ErrNoRows) {
-		return err
+		return nil, err
 	}
 	m, err := c.client.Messages.Notify(ctx, key, r.phone, qwetty.Notification{TemplateID: c.template.ID, Variables: r.variables}, low)
 	if m != nil { // without this row, only the next estimate is too high
 		_, _ = c.db.ExecContext(ctx, `INSERT OR IGNORE INTO chats VALUES (?, ?, ?)`, c.name, r.phone, m.ChatID)
 	}
-	return err
+	return m, err
 }
 
 func (c *campaign) savedChat(ctx context.Context, r recipient) (id string, err error) {

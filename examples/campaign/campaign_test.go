@@ -87,9 +87,9 @@ func (f *fixture) assertRequests(want int) {
 
 func TestItCostsNoMoreThanItSaysAndASecondRunSendsNothing(t *testing.T) {
 	f := newFixture(t)
-	f.finish("Recipients: 5, of which 5 not started: about 7 requests", "100 left, which is enough", `sent     line 6  "6281200000004"`, "in 8 requests")
+	f.finish("Recipients: 5, of which 5 to do: about 7 requests", "100 left, which is enough", `sent     line 6  "6281200000004"`, "in 8 requests")
 	f.assertRequests(setupRequests + 1 + 5)
-	f.finish("0 not started: about 0 requests", "94 left", "5 sent", "in 2 requests")
+	f.finish("0 to do: about 0 requests", "94 left", "5 sent", "in 2 requests")
 	f.assertRequests(2*setupRequests + 1 + 5)
 	if _, err := os.Stat(f.cfg.db); err != nil {
 		t.Errorf("got %v, want the ledger where -db says", err)
@@ -111,7 +111,7 @@ func TestItStopsAtTheQuotaAndResumes(t *testing.T) {
 		t.Errorf("got %v, want the quota's error", err)
 	}
 	f.SetQuota(-1)
-	f.finish("3 not started")
+	f.finish("3 to do")
 }
 
 func TestItStopsAtTheBudgetAndResumesWithALargerOne(t *testing.T) {
@@ -122,7 +122,7 @@ func TestItStopsAtTheBudgetAndResumesWithALargerOne(t *testing.T) {
 	}
 	f.assertRequests(setupRequests + 3)
 	f.cfg.budget = 10
-	f.finish("3 not started", "7 left, which is enough")
+	f.finish("3 to do", "7 left, which is enough")
 }
 
 func TestAnInterruptedRunResumesWithoutADuplicate(t *testing.T) {
@@ -183,11 +183,27 @@ func TestACampaignThatVersion02BeganIsNotSentTwice(t *testing.T) {
 func TestAnEditedFileAndANewChatCauseNoDuplicate(t *testing.T) {
 	f := newFixture(t)
 	f.rows += "+62 812 0000 0001,Customer 1\n"
-	f.finish("6 sent")
+	f.finish("5 sent", "1 repeated")
 	f.Advance(time.Hour)
 	f.AddChat(qwetty.Chat{PlatformID: "6281200000000", Channel: &qwetty.Channel{Type: qwetty.ChannelWhatsApp}})
 	f.rows = strings.ReplaceAll(f.rows, "Customer 3", "Renamed")
-	f.finish("6 sent")
+	f.finish("5 sent", "1 repeated")
+}
+
+func TestACustomerWithSeveralRowsCountsOnce(t *testing.T) {
+	f := newFixture(t)
+	f.rows += "+62 812-0000-0000,Customer 0\n6281200000000,Customer 0\n"
+	f.finish("5 sent", "2 repeated")
+	f.rows += "+6281200000000,Renamed\n"
+	f.finish("5 sent", "3 repeated")
+}
+
+func TestTheCostNamesTheNumbersThatCannotBeRead(t *testing.T) {
+	f := newFixture(t)
+	f.rows += "081200000009,No code\n6.28123E+12,Rounded\n"
+	f.cfg.send, f.want = false, nil
+	f.finish("Line 7 will fail", "Line 8 will fail", "Recipients: 7, of which 5 to do")
+	f.assertRequests(setupRequests)
 }
 
 func TestABadNumberFailsAlone(t *testing.T) {

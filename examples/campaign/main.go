@@ -4,9 +4,9 @@
 //	go run ./examples/campaign
 //	go run ./examples/campaign -db campaign.db -name spring -country 62 -budget 8000 -send recipients.csv
 //
-// The file has a column named phone, and one for each {{variable}} of the template.
-// Without QWETTY_API_KEY it runs on the mock, by default with a sample file. With
-// a key it prints the cost, and sends real messages only if -send is given.
+// The file has a column named phone, and one for each {{variable}} of the template. A customer
+// with several rows gets any one of them. Without QWETTY_API_KEY it runs on the mock, by default
+// with a sample file. With a key it prints the cost, and sends real messages only if -send is given.
 package main
 
 import (

@@ -80,8 +80,8 @@ func parseRecipients(file []byte, template string) ([]recipient, error) {
 // findHeader passes over a title or a "sep=;" line, and tries the separators that
 // spreadsheets use. The names are in lower case.
 func findHeader(text string) (*csv.Reader, []string, error) {
-	start := 0
-	for skipped, line := range slices.Collect(strings.Lines(text)) {
+	start, lines := 0, slices.Collect(strings.Lines(text))
+	for skipped, line := range lines[:min(len(lines), maxTitleLines+1)] {
 		for _, separator := range ",;\t" {
 			// Blank lines stand for the skipped ones, so that errors have the right line.
 			rows := csv.NewReader(io.MultiReader(strings.NewReader(strings.Repeat("\n", skipped)), strings.NewReader(text[start:])))
@@ -93,9 +93,6 @@ func findHeader(text string) (*csv.Reader, []string, error) {
 			if slices.Contains(header, "phone") {
 				return rows, header, nil
 			}
-		}
-		if skipped == maxTitleLines {
-			break
 		}
 		start += len(line)
 	}

@@ -27,9 +27,8 @@ import (
 )
 
 var (
-	// Two addresses, because Qwetty must reach the webhook, and the orders are private.
-	ordersAddr  = flag.String("orders", "127.0.0.1:8081", "the private `address` for POST /orders")
-	webhookAddr = flag.String("webhook", "127.0.0.1:8082", "the `address` for POST /webhook")
+	ordersAddr  = flag.String("orders", "127.0.0.1:8081", "the `address` for POST /orders, which must stay private")
+	webhookAddr = flag.String("webhook", "127.0.0.1:8082", "the `address` for POST /webhook, which Qwetty must reach")
 	dbName      = flag.String("db", "", "a SQLite `file`, by default shop.db, or a postgres:// URL")
 )
 

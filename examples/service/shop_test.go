@@ -156,7 +156,7 @@ func TestTheWindowChoosesTheMessage(t *testing.T) {
 
 func TestAJobThatCannotBeSentIsKeptWithItsCause(t *testing.T) {
 	f := newFixture(t).start()
-	f.Fail(mock.SendMessage, mock.Status(422))
+	f.Fail(mock.SendMessage, mock.Status(422), mock.Status(422)) // the text, and then the template
 	f.ship("1", phone)
 	f.ship("2", "081234567890")
 	f.ship("3", "+62 899 0000 0000")
@@ -230,6 +230,15 @@ func TestAJobOutlastsTheQuota(t *testing.T) {
 	f.SetQuota(-1)
 	f.wake()
 	f.wantSent(text(f.chatID, answer))
+}
+
+func TestTheCatchUpWaitsForTheLimitWithoutFailing(t *testing.T) {
+	f := newFixture(t)
+	f.Fail(mock.ListChats, mock.RateLimited(10*time.Minute))
+	f.start().await("scheduled 1")
+	f.Advance(10 * time.Minute)
+	f.wake()
+	f.await("")
 }
 
 func TestARestartAnswersWhatWasMissedAndNothingTwice(t *testing.T) {

@@ -62,15 +62,16 @@ func (s *shop) catchUp(ctx context.Context, _ *river.Job[catchUp]) error {
 	feed := s.client.Messages.Changes(qwetty.ChangesParams{Cursor: cursor, Since: since})
 	for feed.More() {
 		messages, err := feed.Next(ctx)
-		if err != nil {
-			return err // River tries again, from the cursor
+		if advice := qwetty.Advise(err); advice.Action == qwetty.ActionRetry {
+			return river.JobSnooze(advice.After) // after an error, River would wait longer each time
 		}
 		for _, m := range messages {
-			if m.CreatedAt.After(since) && time.Since(m.CreatedAt) < 24*time.Hour { // or it is too late to answer
-				if err := s.webhook.Replay(ctx, m); err != nil {
-					return err
-				}
+			if err == nil && m.CreatedAt.After(since) && time.Since(m.CreatedAt) < 24*time.Hour { // or it is too late to answer
+				err = s.webhook.Replay(ctx, m)
 			}
+		}
+		if err != nil {
+			return err // River tries again, from the cursor
 		}
 		if _, err := s.db.ExecContext(ctx, `UPDATE shop_state SET feed_cursor = $1`, feed.Cursor()); err != nil {
 			return err
