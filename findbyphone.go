@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -224,7 +223,7 @@ func (l *lookup) findChecked(ctx context.Context, atLeast int) ([]Chat, error) {
 		case err == nil && now.ID == best.ID && now.PlatformID != "":
 			now.Channel = cmp.Or(now.Channel, best.Channel)
 			l.addFresh(now)
-		case err == nil, statusOf(err) == http.StatusNotFound: // this route is inferred, and may not exist
+		case err == nil, Advise(err).Action == ActionFail: // this route is inferred, and may not work
 			return chats, nil
 		default:
 			return nil, err
