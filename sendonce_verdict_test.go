@@ -29,7 +29,8 @@ type oddChat struct {
 	front          func(next http.HandlerFunc) http.HandlerFunc
 	refuseTemplate int
 
-	rows      []string // as JSON, newest first
+	mu        sync.Mutex // guards rows, which timers add to
+	rows      []string   // as JSON, newest first
 	delivered int
 	ledger    qwetty.Ledger
 }
@@ -53,6 +54,8 @@ var (
 
 // add stores an outbound message that is dated so long ago.
 func (c *oddChat) add(kind, text, status string, ago time.Duration) string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	at := time.Now().Add(c.rowSkew - ago).UTC().Format(time.RFC3339Nano)
 	row := fmt.Sprintf(`{"id":"m%d","senderId":"u","type":%q,"text":%q,"status":%q,"createdAt":%q}`, len(c.rows)+1, kind, text, status, at)
 	c.rows = slices.Insert(c.rows, 0, row)
@@ -72,6 +75,8 @@ func (c *oddChat) serve(w http.ResponseWriter, r *http.Request) {
 	case isTemplate:
 		respond(200, fmt.Sprintf(`{"data":{"id":"t","content":%q}}`, templateTexts[templateID]))(w, r)
 	default:
+		c.mu.Lock()
+		defer c.mu.Unlock()
 		respond(200, fmt.Sprintf(`{"data":[%s],"meta":{"total":%d}}`, strings.Join(c.rows, ","), len(c.rows)))(w, r)
 	}
 }
@@ -210,7 +215,7 @@ func TestOneWrongClockNeverSendsTwice(t *testing.T) {
 	messages := map[string]qwetty.MessageSendParams{"a text": hello, "a plain template": plainTemplate, "a template": shipped, "an attachment": attachment}
 	for name, p := range messages {
 		for _, skew := range []time.Duration{-15 * time.Hour, -3 * time.Minute, -7 * time.Second, 3 * time.Minute, 7 * time.Hour, 15 * time.Hour} {
-			for clock, c := range map[string]oddChat{
+			for clock, c := range map[string]*oddChat{
 				"the rows'":               {rowSkew: skew},
 				"the rows', unrendered":   {rowSkew: skew, unrendered: true},
 				"the rows', without Date": {rowSkew: skew, noDate: true},
@@ -313,11 +318,10 @@ func TestWhichTemplateIsOurs(t *testing.T) {
 			c.want(t, shipped, qwetty.ActionReview, 0)
 		})
 	}
-	for name, c := range map[string]oddChat{"rendered": {}, "unrendered": {unrendered: true}} {
+	for name, unrendered := range map[string]bool{"rendered": false, "unrendered": true} {
 		for _, p := range []qwetty.MessageSendParams{plainTemplate, shipped} {
 			bubble(t, p.TemplateID+", "+name, func(t *testing.T) {
-				c := c
-				c.fates = []postFate{lostReply}
+				c := oddChat{fates: []postFate{lostReply}, unrendered: unrendered}
 				c.want(t, p, qwetty.ActionDone, 1)
 			})
 		}
