@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -60,6 +61,15 @@ func (c *oddChat) add(kind, text, status string, ago time.Duration) string {
 	row := fmt.Sprintf(`{"id":"m%d","senderId":"u","type":%q,"text":%q,"status":%q,"createdAt":%q}`, len(c.rows)+1, kind, text, status, at)
 	c.rows = slices.Insert(c.rows, 0, row)
 	return row
+}
+
+// amend replaces a part of the oldest row, and returns the row.
+func (c *oddChat) amend(from, to string) string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	oldest := len(c.rows) - 1
+	c.rows[oldest] = strings.Replace(c.rows[oldest], from, to, 1)
+	return c.rows[oldest]
 }
 
 func (c *oddChat) serve(w http.ResponseWriter, r *http.Request) {
@@ -141,20 +151,16 @@ func (c *oddChat) want(t *testing.T, p qwetty.MessageSendParams, action qwetty.A
 func TestAPendingMessageIsNotJudgedBeforeItsReply(t *testing.T) {
 	bubble(t, "", func(t *testing.T) {
 		c := &oddChat{}
-		var mu sync.Mutex
+		var requests atomic.Int32
 		c.front = func(next http.HandlerFunc) http.HandlerFunc {
 			return func(w http.ResponseWriter, r *http.Request) {
-				mu.Lock()
-				defer mu.Unlock()
-				if len(c.rows) > 0 {
+				if requests.Add(1) > 1 {
 					next(w, r)
 					return
 				}
-				row := strings.Replace(c.add("TEXT", hello.Content, "PENDING", 0), "PENDING", "FAILED", 1)
-				mu.Unlock()
+				c.add("TEXT", hello.Content, "PENDING", 0)
 				time.Sleep(25 * time.Second)
-				mu.Lock()
-				c.rows[len(c.rows)-1] = row
+				row := c.amend("PENDING", "FAILED")
 				respond(201, `{"data":`+row+`}`)(w, r)
 			}
 		}
@@ -179,7 +185,7 @@ func TestAnAttachmentThatReadsAsInboundIsNotSentAgain(t *testing.T) {
 		c.front = func(next http.HandlerFunc) http.HandlerFunc {
 			return func(w http.ResponseWriter, r *http.Request) {
 				next(w, r)
-				c.rows[0] = strings.Replace(c.rows[0], `"senderId":"u"`, `"receivedAt":"2000-01-01T00:00:01Z"`, 1)
+				c.amend(`"senderId":"u"`, `"receivedAt":"2000-01-01T00:00:01Z"`)
 			}
 		}
 		c.want(t, attachment, qwetty.ActionReview, 1)
