@@ -7,8 +7,11 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/qwetty-go/qwetty/internal/ledger"
 )
 
 // One swap in sweepEvery first deletes up to sweepRows expired rows. So rows are
@@ -18,13 +21,13 @@ const (
 	sweepRows  = 1000
 )
 
-type ledger struct {
+type sqlLedger struct {
 	db    *sql.DB
 	table string // quoted
 	swaps atomic.Int64
 }
 
-func (l *ledger) Get(ctx context.Context, key string) ([]byte, error) {
+func (l *sqlLedger) Get(ctx context.Context, key string) ([]byte, error) {
 	return await(ctx, func() ([]byte, error) {
 		var value []byte
 		query := `SELECT ledger_value FROM ` + l.table + ` WHERE ledger_key = $1 AND expires_ms > $2`
@@ -41,7 +44,7 @@ func (l *ledger) Get(ctx context.Context, key string) ([]byte, error) {
 	})
 }
 
-func (l *ledger) Swap(ctx context.Context, key string, old, next []byte, keep time.Duration) (bool, error) {
+func (l *sqlLedger) Swap(ctx context.Context, key string, old, next []byte, keep time.Duration) (bool, error) {
 	if old == nil && next == nil {
 		value, err := l.Get(ctx, key)
 		return err == nil && value == nil, err
@@ -61,7 +64,7 @@ func (l *ledger) Swap(ctx context.Context, key string, old, next []byte, keep ti
 
 // write is one statement, and so is atomic. database/sql may run it again after
 // a lost reply: swap_id lets the second run see that the first one worked.
-func (l *ledger) write(ctx context.Context, key string, old, next []byte, keep time.Duration) (sql.Result, error) {
+func (l *sqlLedger) write(ctx context.Context, key string, old, next []byte, keep time.Duration) (sql.Result, error) {
 	now, swapID := time.Now().UnixMilli(), rand.Text()
 	expires := now + keep.Milliseconds() + 1 // rounded up
 	switch {
@@ -82,7 +85,7 @@ func (l *ledger) write(ctx context.Context, key string, old, next []byte, keep t
 }
 
 // sweepIfDue starts with the first swap, so that short-lived processes sweep too.
-func (l *ledger) sweepIfDue(ctx context.Context) {
+func (l *sqlLedger) sweepIfDue(ctx context.Context) {
 	swaps := l.swaps.Add(1)
 	if swaps%sweepEvery != 1 {
 		return
@@ -108,6 +111,9 @@ func await[T any](ctx context.Context, f func() (T, error)) (T, error) {
 		if err == nil {
 			return value, nil
 		}
+		if errors.Is(err, errDatabaseClosed()) {
+			return zero, fmt.Errorf("qwettysql: %w: %w", ledger.ErrClosed, err)
+		}
 		if ctx.Err() == nil {
 			return zero, fmt.Errorf("qwettysql: %w", err)
 		}
@@ -115,3 +121,11 @@ func await[T any](ctx context.Context, f func() (T, error)) (T, error) {
 	}
 	return zero, fmt.Errorf("qwettysql: %w", ctx.Err())
 }
+
+// errDatabaseClosed returns the error of a closed [sql.DB]. database/sql does
+// not export it, so it is taken from a database that was never connected.
+var errDatabaseClosed = sync.OnceValue(func() error {
+	db := sql.OpenDB(nil)
+	_ = db.Close() // it has no connection that could fail to close
+	return db.Ping()
+})

@@ -45,7 +45,7 @@ func NewLedger(ctx context.Context, db *sql.DB, table string) (qwetty.Ledger, er
 	if !isText || strings.TrimSpace(table) == "" || len(table) > maxNameBytes {
 		return nil, fmt.Errorf("qwettysql: the table's name %q must be 1 to %d bytes of UTF-8, not blank and without NUL", table, maxNameBytes)
 	}
-	l := &ledger{db: db, table: `"` + strings.ReplaceAll(table, `"`, `""`) + `"`}
+	l := &sqlLedger{db: db, table: `"` + strings.ReplaceAll(table, `"`, `""`) + `"`}
 	_, err := await(ctx, func() (struct{}, error) { return struct{}{}, l.ensureTable(ctx) })
 	if err != nil {
 		return nil, err
@@ -54,7 +54,7 @@ func NewLedger(ctx context.Context, db *sql.DB, table string) (qwetty.Ledger, er
 }
 
 // ensureTable looks before it creates, as the user may have no right to create.
-func (l *ledger) ensureTable(ctx context.Context) error {
+func (l *sqlLedger) ensureTable(ctx context.Context) error {
 	if l.checkTable(ctx) == nil {
 		return nil
 	}
@@ -66,14 +66,14 @@ func (l *ledger) ensureTable(ctx context.Context) error {
 	return nil
 }
 
-func (l *ledger) checkTable(ctx context.Context) error {
+func (l *sqlLedger) checkTable(ctx context.Context) error {
 	_, err := l.db.ExecContext(ctx, `SELECT ledger_key, ledger_value, swap_id, expires_ms FROM `+l.table+` WHERE 1 = 0`)
 	return err
 }
 
 // createTable makes format 1. Its columns are its version: another format needs
 // other names, and must keep reading these.
-func (l *ledger) createTable(ctx context.Context) error {
+func (l *sqlLedger) createTable(ctx context.Context) error {
 	tx, err := l.db.BeginTx(ctx, nil)
 	if err != nil {
 		return err

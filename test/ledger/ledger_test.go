@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"database/sql/driver"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -18,6 +19,7 @@ import (
 	"modernc.org/sqlite"
 
 	"github.com/qwetty-go/qwetty"
+	"github.com/qwetty-go/qwetty/internal/ledger"
 	"github.com/qwetty-go/qwetty/internal/ledgertest"
 	"github.com/qwetty-go/qwetty/internal/testkit"
 	"github.com/qwetty-go/qwetty/qwettysql"
@@ -79,6 +81,7 @@ func testDatabase(t *testing.T, d database) {
 	t.Run("format 1", d.testFormat1)
 	t.Run("sweep", d.testSweep)
 	t.Run("a context that ends behind a lock", d.testCancel)
+	t.Run("a closed database", d.testClosed)
 }
 
 func (d database) testConcurrentCreators(t *testing.T) {
@@ -195,6 +198,35 @@ func (d database) testCancel(t *testing.T) {
 		_, err := l.Swap(ctx, "key", []byte("first"), []byte("second"), time.Hour)
 		return err
 	})
+}
+
+// The webhook store stops its retries on ErrClosed, so an error that may pass must not match it.
+func (d database) testClosed(t *testing.T) {
+	db := d.open(t)
+	l := newLedger(t, db, "closed")
+	wantErrors := func(state string, wantClosed bool) {
+		t.Helper()
+		wantError := func(call string, err error) {
+			t.Helper()
+			if err == nil || errors.Is(err, ledger.ErrClosed) != wantClosed {
+				t.Errorf("%s: %s gave the error %v, want one for which ErrClosed is %t", state, call, err, wantClosed)
+			}
+		}
+		_, err := l.Get(t.Context(), "key")
+		wantError("Get", err)
+		for _, old := range [][]byte{nil, []byte("old")} {
+			for _, next := range [][]byte{nil, []byte("next")} {
+				_, err := l.Swap(t.Context(), "key", old, next, time.Hour)
+				wantError(fmt.Sprintf("Swap(%q, %q)", old, next), err)
+			}
+		}
+	}
+	exec(t, db, "DROP TABLE closed")
+	wantErrors("without its table", false)
+	if err := db.Close(); err != nil {
+		t.Fatal(err)
+	}
+	wantErrors("closed", true)
 }
 
 func (d database) testLimitedUser(t *testing.T) {
