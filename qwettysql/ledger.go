@@ -29,19 +29,23 @@ type sqlLedger struct {
 
 func (l *sqlLedger) Get(ctx context.Context, key string) ([]byte, error) {
 	return await(ctx, func() ([]byte, error) {
-		var value []byte
-		query := `SELECT ledger_value FROM ` + l.table + ` WHERE ledger_key = $1 AND expires_ms > $2`
-		err := l.db.QueryRowContext(ctx, query, key, time.Now().UnixMilli()).Scan(&value)
-		switch {
-		case errors.Is(err, sql.ErrNoRows):
-			return nil, nil
-		case err != nil:
-			return nil, err
-		case value == nil:
-			return []byte{}, nil // SQLite reads an empty value as nil, which would mean absent
-		}
-		return value, nil
+		return repeatOnConflict(ctx, func() ([]byte, error) { return l.read(ctx, key) })
 	})
+}
+
+func (l *sqlLedger) read(ctx context.Context, key string) ([]byte, error) {
+	var value []byte
+	query := `SELECT ledger_value FROM ` + l.table + ` WHERE ledger_key = $1 AND expires_ms > $2`
+	err := l.db.QueryRowContext(ctx, query, key, time.Now().UnixMilli()).Scan(&value)
+	switch {
+	case errors.Is(err, sql.ErrNoRows):
+		return nil, nil
+	case err != nil:
+		return nil, err
+	case value == nil:
+		return []byte{}, nil // SQLite reads an empty value as nil, which would mean absent
+	}
+	return value, nil
 }
 
 func (l *sqlLedger) Swap(ctx context.Context, key string, old, next []byte, keep time.Duration) (bool, error) {
@@ -53,7 +57,8 @@ func (l *sqlLedger) Swap(ctx context.Context, key string, old, next []byte, keep
 	old, next = bytes.Clone(old), bytes.Clone(next)
 	return await(ctx, func() (bool, error) {
 		l.sweepIfDue(ctx)
-		result, err := l.write(ctx, key, old, next, keep)
+		swapID := rand.Text()
+		result, err := repeatOnConflict(ctx, func() (sql.Result, error) { return l.write(ctx, key, swapID, old, next, keep) })
 		if err != nil {
 			return false, err
 		}
@@ -64,8 +69,8 @@ func (l *sqlLedger) Swap(ctx context.Context, key string, old, next []byte, keep
 
 // write is one statement, and so is atomic. database/sql may run it again after
 // a lost reply: swap_id lets the second run see that the first one worked.
-func (l *sqlLedger) write(ctx context.Context, key string, old, next []byte, keep time.Duration) (sql.Result, error) {
-	now, swapID := time.Now().UnixMilli(), rand.Text()
+func (l *sqlLedger) write(ctx context.Context, key, swapID string, old, next []byte, keep time.Duration) (sql.Result, error) {
+	now := time.Now().UnixMilli()
 	expires := now + keep.Milliseconds() + 1 // rounded up
 	switch {
 	case next == nil:

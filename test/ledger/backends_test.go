@@ -36,12 +36,17 @@ func inSQLite(t *testing.T) storage {
 var storages atomic.Int64
 
 func startPostgres(t *testing.T) backend {
-	d := database{"pgx", testkit.StartPostgres(t)}
+	return database{"pgx", testkit.StartPostgres(t)}.backend(4)
+}
+
+// backend gives each storage its own table, and each process a pool of that size.
+func (d database) backend(poolSize int) backend {
 	return func(*testing.T) storage {
 		table := fmt.Sprint("ledger", storages.Add(1))
 		return func(t *testing.T) qwetty.Ledger {
 			db := d.open(t)
-			db.SetMaxOpenConns(4)
+			db.SetMaxOpenConns(poolSize)
+			db.SetMaxIdleConns(poolSize)
 			return newLedger(t, db, table)
 		}
 	}

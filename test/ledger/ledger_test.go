@@ -3,20 +3,18 @@ package ledger
 import (
 	"context"
 	"database/sql"
-	"database/sql/driver"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
 	_ "github.com/jackc/pgx/v5/stdlib"
 	_ "github.com/lib/pq"
-	"modernc.org/sqlite"
+	_ "modernc.org/sqlite"
 
 	"github.com/qwetty-go/qwetty"
 	"github.com/qwetty-go/qwetty/internal/ledger"
@@ -243,43 +241,11 @@ func (d database) testLimitedUser(t *testing.T) {
 	}
 }
 
-// A lossyConnector's connections run a statement and then report a broken
-// connection, which makes database/sql run it again.
-type lossyConnector struct {
-	dsn       string
-	loseReply atomic.Bool
-}
-
-func (*lossyConnector) Driver() driver.Driver { return &sqlite.Driver{} }
-
-func (c *lossyConnector) Connect(context.Context) (driver.Conn, error) {
-	conn, err := c.Driver().Open(c.dsn)
-	return lossyConn{conn, &c.loseReply}, err
-}
-
-type lossyConn struct {
-	driver.Conn
-	loseReply *atomic.Bool
-}
-
-func (c lossyConn) ExecContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Result, error) {
-	result, err := c.Conn.(driver.ExecerContext).ExecContext(ctx, query, args)
-	lose := c.loseReply.Swap(false)
-	if lose {
-		return nil, driver.ErrBadConn
-	}
-	return result, err
-}
-
 func TestASwapThatIsRepeatedAfterALostReplySucceeds(t *testing.T) {
-	connector := &lossyConnector{dsn: newSQLite(t).dsn}
-	db := sql.OpenDB(connector)
-	defer db.Close()
-	l := newLedger(t, db, "ledger")
-	ledgertest.WantSwap(t, l, "the first swap also sweeps", nil, []byte("value"), true)
+	l, connector := newFailingLedger(t)
 	var old []byte
 	for _, next := range [][]byte{[]byte("created"), []byte("replaced")} {
-		connector.loseReply.Store(true)
+		connector.fail(errReplyLost)
 		ledgertest.WantSwap(t, l, "key", old, next, true)
 		ledgertest.WantValue(t, l, "key", next)
 		old = next

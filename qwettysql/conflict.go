@@ -1,0 +1,49 @@
+package qwettysql
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+)
+
+// The wait between tries doubles from firstWait to maxWait, less up to half as jitter.
+// All the waits together take about 8 seconds.
+const (
+	maxTries  = 30
+	firstWait = 4 * time.Millisecond
+	maxWait   = 500 * time.Millisecond
+)
+
+// repeatOnConflict runs a statement, and runs it again while the database undoes it
+// because of a concurrent transaction.
+//
+// A conflict that lasts is an error, and never a lost swap. The other transaction may have
+// written another key, or nothing. A caller that took it for a write to its own key would
+// drop its record, and could send a message twice.
+func repeatOnConflict[T any](ctx context.Context, statement func() (T, error)) (T, error) {
+	wait := firstWait
+	for try := 1; ; try++ {
+		result, err := statement()
+		if !isConflict(err) {
+			return result, err
+		}
+		if try == maxTries {
+			return result, fmt.Errorf("the statement conflicted with other transactions %d times: %w", maxTries, err)
+		}
+		select {
+		case <-time.After(wait - rand.N(wait/2)):
+		case <-ctx.Done():
+			return result, ctx.Err()
+		}
+		wait = min(2*wait, maxWait)
+	}
+}
+
+// isConflict reports whether err is a serialization failure. PostgreSQL gives one at
+// the isolation levels "repeatable read" and "serializable", even to a single statement.
+func isConflict(err error) bool {
+	var coded interface{ SQLState() string }
+	return errors.As(err, &coded) && coded.SQLState() == "40001"
+}
