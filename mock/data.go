@@ -32,7 +32,8 @@ func (s *Server) AddContact(c qwetty.Contact) qwetty.Contact {
 }
 
 // AddTemplate stores a template and returns it. A send fills each {{name}} in
-// its content from the variables, and is refused if one is missing.
+// its content from the variables, and is refused if one is missing. WhatsApp also
+// refuses a variable that the content does not name.
 func (s *Server) AddTemplate(t qwetty.Template) qwetty.Template {
 	s.lock()
 	defer s.mu.Unlock()

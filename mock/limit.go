@@ -19,6 +19,10 @@ const (
 	StrictWindow
 )
 
+// tickMargin lets a request stop counting a little early. Each change on the server moves
+// its clock by a nanosecond, which could make a client that keeps the limit exactly draw a 429.
+const tickMargin = 100 * time.Microsecond
+
 // A limiter shares no code with the client's, so that a bug in one of
 // them fails a test.
 type limiter struct {
@@ -39,7 +43,7 @@ func (l *limiter) admit(now time.Time) time.Duration {
 	if now.Before(l.blockedUntil) {
 		return l.blockedUntil.Sub(now)
 	}
-	for len(l.expiries) > 0 && !now.Before(l.expiries[0]) {
+	for len(l.expiries) > 0 && !now.Add(tickMargin).Before(l.expiries[0]) {
 		l.expiries = l.expiries[1:]
 	}
 	full := len(l.expiries) >= l.n

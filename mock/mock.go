@@ -38,8 +38,6 @@ import (
 const (
 	apiKey   = mocklink.APIKey
 	basePath = "/api/v1"
-	// memoryURL cannot be reached, should a test replace the transport.
-	memoryURL = "https://qwetty-mock.invalid" + basePath
 )
 
 // A Server is a fake Qwetty. It is safe for concurrent use. Its methods panic
@@ -47,6 +45,9 @@ const (
 type Server struct {
 	clock   *mockclock.Virtual
 	builtin *http.ServeMux
+	// memoryURL cannot be reached, should a test replace the transport. It differs for each
+	// server, or two servers on one ledger would pass for the same organization.
+	memoryURL string
 
 	mu          sync.Mutex
 	store       *store
@@ -85,7 +86,8 @@ func Start(opts ...Option) *Server {
 		clock:       mockclock.NewVirtual(cfg.skip),
 		custom:      http.NewServeMux(),
 		handlers:    map[string]route{},
-		store:       newStore(),
+		memoryURL:   fmt.Sprintf("https://%016x.qwetty-mock.invalid%s", rand.Uint64(), basePath),
+		store:       newStore(cfg.phoneSearch),
 		limit:       cfg.limit,
 		quota:       -1,
 		permissions: cfg.permissions,
@@ -134,7 +136,7 @@ func (s *Server) Options() []qwetty.Option {
 	return []qwetty.Option{
 		mocklink.WithClock(s.clock).(qwetty.Option),
 		qwetty.WithAPIKey(apiKey),
-		qwetty.WithBaseURL(memoryURL),
+		qwetty.WithBaseURL(s.memoryURL),
 		qwetty.WithHTTPClient(&http.Client{Transport: s.Transport()}),
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -355,6 +356,9 @@ func TestTheRulesForTextsAndVariables(t *testing.T) {
 		"a line break":            {template("order", "a\nb"), []string{"WEBCHAT"}},
 		"a tab":                   {template("order", "a\tb"), []string{"WEBCHAT"}},
 		"too long once filled in": {template("order", strings.Repeat("a", 4096)), []string{"WEBCHAT"}},
+		"1,024 once filled in":    {template("order", strings.Repeat("é", 1018)), []string{"WHATSAPP", "WEBCHAT"}},
+		"1,025 once filled in":    {template("order", strings.Repeat("é", 1019)), []string{"WEBCHAT"}},
+		"an extra variable":       {qwetty.MessageSendParams{TemplateID: "t", Variables: map[string]string{"order": "7", "city": "Solo"}}, []string{"WEBCHAT"}},
 	} {
 		for _, chatID := range []string{"WHATSAPP", "INSTAGRAM", "WEBCHAT"} {
 			want := qwetty.ErrValidation
@@ -377,4 +381,56 @@ func TestTheLaterHandleWins(t *testing.T) {
 			t.Errorf("got %d and the error %v, want %d", got, err, i)
 		}
 	}
+}
+
+func TestATemplatesRefusalNamesItsCause(t *testing.T) {
+	srv := mock.New(t)
+	chat := srv.AddChat(qwetty.Chat{Channel: &qwetty.Channel{Type: qwetty.ChannelWhatsApp}})
+	srv.AddTemplate(qwetty.Template{ID: "t", Content: "Order {{order}}"})
+	for want, variables := range map[string]map[string]string{
+		"city": {"order": "7", "city": "Solo"},
+		"1024": {"order": strings.Repeat("a", 1024)},
+	} {
+		err := send(t, srv, chat.ID, qwetty.MessageSendParams{TemplateID: "t", Variables: variables})
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want a refusal that names %s", err, want)
+		}
+	}
+}
+
+func TestASearchMatchesNumbersOnlyIfAsked(t *testing.T) {
+	for want, opts := range [][]mock.Option{nil, {mock.WithPhoneSearch()}} {
+		srv := mock.New(t, opts...)
+		srv.AddChat(qwetty.Chat{PlatformID: "6281234567890@c.us"})
+		srv.AddChat(qwetty.Chat{PlatformID: "6289999999999"})
+		page, err := srv.Client().Chats.List(t.Context(), qwetty.ListParams{Search: "34567"})
+		if err != nil || len(page.Items) != want {
+			t.Errorf("got %+v and the error %v, want %d chats", page, err, want)
+		}
+	}
+}
+
+// Each send moves the server's clock by a nanosecond, which a limiter in a ledger does not see.
+func TestClientsThatKeepASharedLimitExactlyDrawNo429(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		srv := mock.New(t, mock.WithoutTimeSkip())
+		chat, ledger := srv.AddChat(qwetty.Chat{}), qwetty.NewMemoryLedger()
+		var wg sync.WaitGroup
+		for range 2 {
+			c := srv.Client(qwetty.WithLimiter(qwetty.NewSharedLimiter(ledger, "shop", 60, time.Minute)))
+			for range 8 {
+				wg.Go(func() {
+					for range 40 {
+						if _, err := c.Messages.Send(t.Context(), chat.ID, qwetty.MessageSendParams{Content: "Hi"}); err != nil {
+							t.Error(err)
+						}
+					}
+				})
+			}
+		}
+		wg.Wait()
+		if got := len(srv.Requests()); got != 640 {
+			t.Errorf("640 sends took %d requests, so some drew a 429", got)
+		}
+	})
 }

@@ -15,6 +15,7 @@ type config struct {
 	sample       bool
 	unstableTies bool
 	uniqueIDs    bool
+	phoneSearch  bool
 }
 
 // WithSampleData adds a small shop: 3 channels, 3 templates, and 240 contacts
@@ -61,6 +62,13 @@ func WithUnstableTies() Option {
 // it would take a reused id for a repeat. The sample shop keeps its fixed ids.
 func WithUniqueIDs() Option {
 	return func(c *config) { c.uniqueIDs = true }
+}
+
+// WithPhoneSearch makes a search of the chats match any part of a chat's PlatformID, as
+// well as its name. Nobody knows whether Qwetty's does. Notify is right either way, but
+// with such a search it need not read the list of chats to find a customer.
+func WithPhoneSearch() Option {
+	return func(c *config) { c.phoneSearch = true }
 }
 
 // A Permission is something that a key may do.

@@ -12,8 +12,9 @@ import (
 
 const (
 	// replyWindow is how long after a customer's message free text is allowed.
-	replyWindow       = 24 * time.Hour
-	maxWhatsAppLength = 4096 // characters
+	replyWindow = 24 * time.Hour
+	// WhatsApp's limits on a text and on a filled template, in characters.
+	maxTextLength, maxTemplateLength = 4096, 1024
 )
 
 var (
@@ -43,22 +44,33 @@ func channelRefusal(c qwetty.Channel, isTemplate bool, silence time.Duration) st
 	}
 }
 
-// render fills a template, and notes in bad the variables that the channel would refuse.
+// render fills a template, and notes in bad what the channel would refuse.
 func render(c qwetty.Channel, content string, variables map[string]string, bad problems) string {
-	return placeholder.ReplaceAllStringFunc(content, func(match string) string {
+	isUsed := map[string]bool{}
+	text := placeholder.ReplaceAllStringFunc(content, func(match string) string {
 		name := strings.Trim(match, "{} ")
 		value, given := variables[name]
-		field := "variables." + name
-		bad.check(given, field, "is required by the template")
-		if given && isOn(c, qwetty.ChannelWhatsApp) {
-			bad.check(strings.TrimSpace(value) != "", field, "must not be empty on WhatsApp")
-			bad.check(!badWhatsAppSpace.MatchString(value), field, "must have no line break, no tab and at most 4 spaces in a row on WhatsApp")
-		}
+		bad.check(given, "variables."+name, "is required by the template")
+		isUsed[name] = true
 		return value
 	})
+	if !isOn(c, qwetty.ChannelWhatsApp) {
+		return text
+	}
+	for name, value := range variables {
+		field := "variables." + name
+		bad.check(isUsed[name], field, "is not in the template, which WhatsApp refuses")
+		bad.check(strings.TrimSpace(value) != "", field, "must not be empty on WhatsApp")
+		bad.check(!badWhatsAppSpace.MatchString(value), field, "must have no line break, no tab and at most 4 spaces in a row on WhatsApp")
+	}
+	return text
 }
 
-func checkLength(c qwetty.Channel, text string, bad problems) {
-	tooLong := isOn(c, qwetty.ChannelWhatsApp) && utf8.RuneCountInString(text) > maxWhatsAppLength
-	bad.check(!tooLong, "content", fmt.Sprintf("must have at most %d characters on WhatsApp", maxWhatsAppLength))
+func checkLength(c qwetty.Channel, text string, isTemplate bool, bad problems) {
+	limit := maxTextLength
+	if isTemplate {
+		limit = maxTemplateLength
+	}
+	tooLong := isOn(c, qwetty.ChannelWhatsApp) && utf8.RuneCountInString(text) > limit
+	bad.check(!tooLong, "content", fmt.Sprintf("must have at most %d characters on WhatsApp", limit))
 }

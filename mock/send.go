@@ -112,7 +112,7 @@ func (s *Server) send(chatID string, p qwetty.MessageSendParams, bad problems, l
 	if isTemplate {
 		text = render(channel, template.Content, p.Variables, bad)
 	}
-	checkLength(channel, text, bad)
+	checkLength(channel, text, isTemplate, bad)
 	if len(bad) > 0 {
 		return bad.answer(), nil
 	}

@@ -29,7 +29,7 @@ type thread struct {
 	lastInbound time.Time
 }
 
-func newStore() *store {
+func newStore(phoneSearch bool) *store {
 	return &store{
 		channels: map[string]qwetty.Channel{},
 		contacts: newTable(func(c qwetty.Contact) keys {
@@ -39,7 +39,11 @@ func newStore() *store {
 			return keys{id: t.ID, name: t.Name, created: t.CreatedAt, updated: t.UpdatedAt}
 		}),
 		chats: newTable(func(c qwetty.Chat) keys {
-			return keys{id: c.ID, name: c.Name, created: c.CreatedAt, updated: c.UpdatedAt}
+			k := keys{id: c.ID, name: c.Name, created: c.CreatedAt, updated: c.UpdatedAt}
+			if phoneSearch {
+				k.phone = c.PlatformID
+			}
+			return k
 		}),
 		threads:  map[string]*thread{},
 		chatOf:   map[string]string{},

@@ -43,6 +43,7 @@ func run(ctx context.Context, args []string, out io.Writer, logger *log.Logger) 
 	port := flags.Uint("port", 8080, "the `port`, or 0 for any free one")
 	limit := flags.Uint("limit", 60, "`requests` a minute, or 0 for no limit")
 	empty := flags.Bool("empty", false, "start without the sample shop")
+	phoneSearch := flags.Bool("phone-search", false, "let a search of the chats match phone numbers")
 	webhookURL := flags.String("webhook", "", "deliver events to this `URL`, signed with QWETTY_WEBHOOK_SECRET")
 	if err := flags.Parse(args); err != nil {
 		return err
@@ -61,6 +62,9 @@ func run(ctx context.Context, args []string, out io.Writer, logger *log.Logger) 
 	}
 	if !*empty {
 		opts = append(opts, mock.WithSampleData())
+	}
+	if *phoneSearch {
+		opts = append(opts, mock.WithPhoneSearch())
 	}
 	hook, err := newForwarder(*webhookURL, os.Getenv("QWETTY_WEBHOOK_SECRET"), logger)
 	if err != nil {

@@ -339,3 +339,12 @@ func TestItListensOnlyOnItsHost(t *testing.T) {
 	}
 	c.wantSent(`[{"chatId":"c","content":"Hello"}]`)
 }
+
+func TestPhoneSearchIsAFlag(t *testing.T) {
+	for want, args := range [][]string{nil, {"-phone-search"}} {
+		page, err := start(t, args...).client().Chats.List(t.Context(), qwetty.ListParams{Search: "6200000000240"})
+		if err != nil || len(page.Items) != want {
+			t.Errorf("%v: got %+v and the error %v, want %d chats", args, page, err, want)
+		}
+	}
+}
