@@ -91,6 +91,14 @@ func isBlocked(err error) bool {
 	return keyIsRefused || isQuota(err) || errors.Is(err, ErrBudgetSpent)
 }
 
+// failsForNow reports whether a read that failed may work later with the same API key.
+func failsForNow(err error) bool {
+	if err == nil || errors.Is(err, ErrForbidden) {
+		return false
+	}
+	return isProxys404(err) || Advise(err).Action != ActionFail
+}
+
 func isQuota(err error) bool { return find[*QuotaExceededError](err) != nil }
 
 func hasEnded(err error) bool {

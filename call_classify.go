@@ -3,6 +3,8 @@ package qwetty
 import (
 	"errors"
 	"net/http"
+	"net/url"
+	"strings"
 	"time"
 
 	"github.com/qwetty-go/qwetty/internal/throttle"
@@ -56,10 +58,24 @@ func classifyStatus(r *request, reply *wire.Reply, problem wire.Problem) *failur
 	case status == http.StatusForbidden && problem.Quota:
 		api.unmatched = true
 		failed.cause = &QuotaExceededError{Message: api.Message, reply: api}
-	case status == http.StatusNotFound && r.notFoundMeansNoChat:
-		api.unmatched = !isChatGone(api)
+	case status == http.StatusNotFound:
+		api.chatIsGone = r.showsChatGone(api)
+		api.unmatched = r.notFoundMeansNoChat && !api.chatIsGone
 	}
 	return failed
+}
+
+// showsChatGone judges a 404. To page 1 of a chat's messages, nothing but the chat can be
+// missing, whatever words Qwetty uses. To a later page, a 404 may mean "past the end".
+// Elsewhere the route or a template may be missing, so only the documented words count.
+func (r *request) showsChatGone(api *APIError) bool {
+	saysSo := strings.Contains(strings.ToLower(api.Message), "chat not found")
+	if r.route.name != listMessages.name {
+		return saysSo
+	}
+	query, _ := url.ParseQuery(r.rawQuery) // encodeQuery wrote it
+	isFirstPage := !query.Has("page") || query.Get("page") == "1"
+	return isFirstPage && (saysSo || api.fromQwetty)
 }
 
 // slotOutcome is what the limiter learns from an attempt.

@@ -67,3 +67,23 @@ func (s *ChatService) Changes(p ChangesParams, opts ...RequestOption) *Feed[Chat
 func (s *ChatService) Get(ctx context.Context, id string, opts ...RequestOption) (*Chat, error) {
 	return fetch[Chat](ctx, s.client, getChat.with(id), nil, opts)
 }
+
+// checkChat asks for one message of a chat, which is the documented way to learn whether
+// the chat exists. Give the error to isChatGone.
+func (c call) checkChat(ctx context.Context, chatID string) error {
+	_, err := readList[Message](ctx, c, listMessages.with(chatID), ListParams{Page: 1, Limit: 1})
+	return err
+}
+
+// explainNotFound returns the error that the chat is gone, if that is what a 404 in other
+// words meant. It returns err if the chat exists, or if the key may not ask.
+func (c call) explainNotFound(ctx context.Context, chatID string, err error) error {
+	if !mayMeanChatGone(err) {
+		return err
+	}
+	checkErr := c.checkChat(ctx, chatID)
+	if isChatGone(checkErr) || failsForNow(checkErr) {
+		return checkErr
+	}
+	return err
+}

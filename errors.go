@@ -85,6 +85,7 @@ type APIError struct {
 	summary    string // Message and Fields as the error's text shows them
 	retryAfter time.Duration
 	fromQwetty bool // and not from a proxy
+	chatIsGone bool // it shows that the chat of the request does not exist
 	// unmatched marks the quota's 403, and a 404 that must not read as "no such chat".
 	unmatched bool
 }
@@ -197,10 +198,16 @@ func (e *DecodeError) Error() string {
 // Unwrap returns Err.
 func (e *DecodeError) Unwrap() error { return e.Err }
 
-// isChatGone is true for Qwetty's own answer. Any other 404 may be a proxy's.
+// isChatGone reports whether Qwetty has said that the chat of a request does not exist.
 func isChatGone(err error) bool {
 	api := find[*APIError](err)
-	return api != nil && api.Is(ErrNotFound) && strings.Contains(strings.ToLower(api.Message), "chat not found")
+	return api != nil && api.chatIsGone
+}
+
+// mayMeanChatGone is true for a 404 of Qwetty's that does not say what is missing.
+func mayMeanChatGone(err error) bool {
+	api := find[*APIError](err)
+	return api != nil && api.StatusCode == http.StatusNotFound && api.fromQwetty && !api.chatIsGone
 }
 
 // isProxys404 is true where such a 404 must not pass for a missing chat.

@@ -217,6 +217,7 @@ func (l *lookup) findChecked(ctx context.Context, atLeast int) ([]Chat, error) {
 		best := chats[0]
 		var now Chat
 		err = l.fetchInto(ctx, getChat.with(best.ID).fresh(), nil, &now)
+		err = l.explainNotFound(ctx, best.ID, err)
 		switch {
 		case isChatGone(err):
 			l.forget(best.ID)

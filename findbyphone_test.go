@@ -81,7 +81,7 @@ func TestFindByPhoneWalksOnce(t *testing.T) {
 	find("no such chat, again", 9000, "", 2)
 	find("a new chat", 9000, srv.AddChat(qwetty.Chat{PlatformID: numberOf(9000)}).ID, 2)
 	srv.Fail(mock.GetChat, mock.Status(http.StatusNotFound))
-	find("a chat in the index, behind a proxy's 404", 500, ids[500], 1)
+	find("a chat in the index, after a 404 that may be about the route", 500, ids[500], 2)
 	srv.DeleteChat(ids[500])
 	find("a deleted chat", 500, "", 3)
 	srv.DeleteChat(ids[600])

@@ -109,6 +109,7 @@ func (o *onceCall) Post(ctx context.Context, chatID string) error {
 		p, until, err := o.choose(ctx, chatID)
 		if err == nil {
 			err = o.post(ctx, chatID, p, until)
+			err = o.reader().explainNotFound(ctx, chatID, err)
 		}
 		// Qwetty knows the 24 hours better than we do: the times that we read may be wrong.
 		isRefused := statusOf(err) == http.StatusBadRequest || statusOf(err) == http.StatusUnprocessableEntity
