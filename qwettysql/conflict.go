@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"strings"
 	"time"
 )
 
@@ -41,9 +42,18 @@ func repeatOnConflict[T any](ctx context.Context, statement func() (T, error)) (
 	}
 }
 
-// isConflict reports whether err is a serialization failure. PostgreSQL gives one at
-// the isolation levels "repeatable read" and "serializable", even to a single statement.
+// isConflict reports whether the database undid a statement because of another transaction.
 func isConflict(err error) bool {
+	if err == nil {
+		return false
+	}
+	// PostgreSQL's serialization failure, at the levels "repeatable read" and "serializable".
 	var coded interface{ SQLState() string }
-	return errors.As(err, &coded) && coded.SQLState() == "40001"
+	if errors.As(err, &coded) {
+		return coded.SQLState() == "40001"
+	}
+	// MySQL's deadlock is 1213, and MariaDB's conflict under snapshot isolation is 1020.
+	// The driver's error has no method that gives the number, so it is read from the text.
+	text := err.Error()
+	return strings.Contains(text, "Error 1213") || strings.Contains(text, "Error 1020")
 }

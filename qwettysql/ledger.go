@@ -22,8 +22,7 @@ const (
 )
 
 type sqlLedger struct {
-	db    *sql.DB
-	table string // quoted
+	table table
 	swaps atomic.Int64
 }
 
@@ -34,9 +33,7 @@ func (l *sqlLedger) Get(ctx context.Context, key string) ([]byte, error) {
 }
 
 func (l *sqlLedger) read(ctx context.Context, key string) ([]byte, error) {
-	var value []byte
-	query := `SELECT ledger_value FROM ` + l.table + ` WHERE ledger_key = $1 AND expires_ms > $2`
-	err := l.db.QueryRowContext(ctx, query, key, time.Now().UnixMilli()).Scan(&value)
+	value, err := l.table.read(ctx, key, time.Now().UnixMilli())
 	switch {
 	case errors.Is(err, sql.ErrNoRows):
 		return nil, nil
@@ -58,34 +55,21 @@ func (l *sqlLedger) Swap(ctx context.Context, key string, old, next []byte, keep
 	return await(ctx, func() (bool, error) {
 		l.sweepIfDue(ctx)
 		swapID := rand.Text()
-		result, err := repeatOnConflict(ctx, func() (sql.Result, error) { return l.write(ctx, key, swapID, old, next, keep) })
-		if err != nil {
-			return false, err
-		}
-		rows, err := result.RowsAffected()
-		return rows == 1, err
+		return repeatOnConflict(ctx, func() (bool, error) { return l.write(ctx, key, swapID, old, next, keep) })
 	})
 }
 
-// write is one statement, and so is atomic. database/sql may run it again after
-// a lost reply: swap_id lets the second run see that the first one worked.
-func (l *sqlLedger) write(ctx context.Context, key, swapID string, old, next []byte, keep time.Duration) (sql.Result, error) {
+func (l *sqlLedger) write(ctx context.Context, key, swapID string, old, next []byte, keep time.Duration) (bool, error) {
 	now := time.Now().UnixMilli()
 	expires := now + keep.Milliseconds() + 1 // rounded up
+	r := row{key: key, value: next, swapID: swapID, expires: expires}
 	switch {
 	case next == nil:
-		return l.db.ExecContext(ctx, `DELETE FROM `+l.table+` WHERE ledger_key = $1 AND ledger_value = $2 AND expires_ms > $3`,
-			key, old, now)
+		return l.table.delete(ctx, key, old, now)
 	case old == nil:
-		return l.db.ExecContext(ctx, `INSERT INTO `+l.table+` AS stored (ledger_key, ledger_value, swap_id, expires_ms)
-			VALUES ($1, $2, $3, $4)
-			ON CONFLICT (ledger_key) DO UPDATE SET ledger_value = $2, swap_id = $3, expires_ms = $4
-			WHERE stored.expires_ms <= $5 OR stored.swap_id = $3`,
-			key, next, swapID, expires, now)
+		return l.table.insert(ctx, r, now)
 	default:
-		return l.db.ExecContext(ctx, `UPDATE `+l.table+` SET ledger_value = $1, swap_id = $2, expires_ms = $3
-			WHERE ledger_key = $4 AND (ledger_value = $5 AND expires_ms > $6 OR swap_id = $2)`,
-			next, swapID, expires, key, old, now)
+		return l.table.update(ctx, r, old, now)
 	}
 }
 
@@ -95,10 +79,8 @@ func (l *sqlLedger) sweepIfDue(ctx context.Context) {
 	if swaps%sweepEvery != 1 {
 		return
 	}
-	// The outer test of expires_ms spares a row that was written again meanwhile.
 	// An error is ignored: expired rows count as absent, and a later sweep gets them.
-	_, _ = l.db.ExecContext(ctx, `DELETE FROM `+l.table+` WHERE expires_ms <= $1 AND ledger_key IN (
-		SELECT ledger_key FROM `+l.table+` WHERE expires_ms <= $1 LIMIT $2)`, time.Now().UnixMilli(), sweepRows)
+	_ = l.table.sweep(ctx, time.Now().UnixMilli(), sweepRows)
 }
 
 // await runs f, and returns early if ctx ends. Drivers do not always do that:

@@ -1,6 +1,6 @@
-// Package qwettysql keeps a [qwetty.Ledger] in a table of PostgreSQL or SQLite.
-// It imports no driver, and is tested with pgx,
-// lib/pq and modernc.org/sqlite.
+// Package qwettysql keeps a [qwetty.Ledger] in a table of PostgreSQL, SQLite, MySQL or
+// MariaDB. It imports no driver, and is tested with pgx, lib/pq, modernc.org/sqlite and
+// github.com/go-sql-driver/mysql. Of MySQL and MariaDB, only MariaDB was tested.
 //
 //	ledger, err := qwettysql.NewLedger(ctx, db, "qwetty_ledger")
 //	...
@@ -12,11 +12,16 @@
 //
 // Behind pgbouncer's transaction mode, add default_query_exec_mode=exec to the URL for
 // pgx, and binary_parameters=yes for lib/pq.
+//
+// MySQL and MariaDB need autocommit, which is their default. A key there has at most 767
+// bytes; the SDK's own keys are much shorter.
+//
+// Any isolation level works. A statement that the database undoes because of a concurrent
+// transaction is repeated, for about 8 seconds at most.
 package qwettysql
 
 import (
 	"context"
-	"crypto/sha256"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -36,7 +41,7 @@ const maxNameBytes = 63
 // rows as it writes, by the clock of this process.
 //
 // The name is used exactly as given, and has at most 63 bytes. A dot in it does
-// not select a schema: set the connection's search_path for that.
+// not select a schema: set the connection's search_path for that, or in MySQL its database.
 func NewLedger(ctx context.Context, db *sql.DB, table string) (qwetty.Ledger, error) {
 	if db == nil {
 		return nil, errors.New("qwettysql: the database is nil")
@@ -45,50 +50,34 @@ func NewLedger(ctx context.Context, db *sql.DB, table string) (qwetty.Ledger, er
 	if !isText || strings.TrimSpace(table) == "" || len(table) > maxNameBytes {
 		return nil, fmt.Errorf("qwettysql: the table's name %q must be 1 to %d bytes of UTF-8, not blank and without NUL", table, maxNameBytes)
 	}
-	l := &sqlLedger{db: db, table: `"` + strings.ReplaceAll(table, `"`, `""`) + `"`}
-	_, err := await(ctx, func() (struct{}, error) { return struct{}{}, l.ensureTable(ctx) })
+	return await(ctx, func() (qwetty.Ledger, error) { return open(ctx, db, table) })
+}
+
+func open(ctx context.Context, db *sql.DB, name string) (qwetty.Ledger, error) {
+	t, err := tableIn(ctx, db, name)
 	if err != nil {
 		return nil, err
 	}
-	return l, nil
+	if err := ensureTable(ctx, db, t); err != nil {
+		return nil, err
+	}
+	return &sqlLedger{table: t}, nil
 }
 
 // ensureTable looks before it creates, as the user may have no right to create.
-func (l *sqlLedger) ensureTable(ctx context.Context) error {
-	if l.checkTable(ctx) == nil {
+func ensureTable(ctx context.Context, db *sql.DB, t table) error {
+	if checkTable(ctx, db, t) == nil {
 		return nil
 	}
-	createErr := l.createTable(ctx)
+	createErr := t.create(ctx)
 	// That fails if another process was faster, so only the check counts.
-	if err := l.checkTable(ctx); err != nil {
-		return fmt.Errorf("cannot create or use the table %s: %w", l.table, errors.Join(createErr, err))
+	if err := checkTable(ctx, db, t); err != nil {
+		return fmt.Errorf("cannot create or use the table %s: %w", t.quotedName(), errors.Join(createErr, err))
 	}
 	return nil
 }
 
-func (l *sqlLedger) checkTable(ctx context.Context) error {
-	_, err := l.db.ExecContext(ctx, `SELECT ledger_key, ledger_value, swap_id, expires_ms FROM `+l.table+` WHERE 1 = 0`)
+func checkTable(ctx context.Context, db *sql.DB, t table) error {
+	_, err := db.ExecContext(ctx, `SELECT ledger_key, ledger_value, swap_id, expires_ms FROM `+t.quotedName()+` WHERE 1 = 0`)
 	return err
-}
-
-// createTable makes format 1. Its columns are its version: another format needs
-// other names, and must keep reading these.
-func (l *sqlLedger) createTable(ctx context.Context) error {
-	tx, err := l.db.BeginTx(ctx, nil)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = tx.Rollback() }()
-	_, err = tx.ExecContext(ctx, `CREATE TABLE `+l.table+` (
-		ledger_key TEXT PRIMARY KEY, ledger_value BYTEA NOT NULL, swap_id TEXT NOT NULL, expires_ms BIGINT NOT NULL)`)
-	if err != nil {
-		return err
-	}
-	// The table's name plus a suffix could be too long, so the index has a hash.
-	hash := sha256.Sum256([]byte(l.table))
-	_, err = tx.ExecContext(ctx, fmt.Sprintf(`CREATE INDEX IF NOT EXISTS qwetty_expires_%x ON %s (expires_ms)`, hash[:8], l.table))
-	if err != nil {
-		return err
-	}
-	return tx.Commit()
 }

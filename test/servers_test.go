@@ -7,6 +7,7 @@ import (
 	"net"
 	"testing"
 
+	_ "github.com/go-sql-driver/mysql"
 	_ "github.com/jackc/pgx/v5/stdlib"
 	_ "github.com/lib/pq"
 	_ "modernc.org/sqlite"
@@ -24,6 +25,10 @@ func TestPostgresAnswersBothDrivers(t *testing.T) {
 	dsn := testkit.StartPostgres(t)
 	checkDatabase(t, "pgx", dsn)
 	checkDatabase(t, "postgres", dsn)
+}
+
+func TestMariaDBAnswers(t *testing.T) {
+	checkDatabase(t, "mysql", testkit.StartMariaDB(t))
 }
 
 func checkDatabase(t *testing.T, driver, dsn string) {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -21,6 +22,8 @@ func Run(t *testing.T, a, b qwetty.Ledger, advance func(time.Duration)) {
 	s := suite{a: a, b: b, advance: advance}
 	t.Run("a swap needs the old value", s.testOldValue)
 	t.Run("values are kept exactly", s.testValues)
+	t.Run("a large value is compared to its last byte", s.testLargeValue)
+	t.Run("a swap to the same value succeeds", s.testSameValue)
 	t.Run("keys are kept apart", s.testKeys)
 	t.Run("an expired value is absent", s.testExpiry)
 	t.Run("concurrent swaps have one winner", s.testOneWinner)
@@ -112,6 +115,31 @@ func (s suite) testValues(t *testing.T) {
 		WantValue(t, s.b, "values", next)
 		old = next
 	}
+}
+
+// testLargeValue stores 64 KiB, which is one byte more than a BLOB column of MySQL holds.
+func (s suite) testLargeValue(t *testing.T) {
+	value := make([]byte, 64<<10)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(value) // it never fails
+	other := bytes.Clone(value)
+	other[len(other)-1]++
+	WantSwap(t, s.a, "large", nil, value, true)
+	WantValue(t, s.b, "large", value)
+	WantSwap(t, s.b, "large", other, nil, false)
+	WantSwap(t, s.b, "large", other, other, false)
+	WantSwap(t, s.b, "large", value, other, true)
+	WantValue(t, s.a, "large", other)
+}
+
+// testSameValue swaps many times, so that some swaps fall in one millisecond and store the
+// same expiry too. A database that counts only changed rows would report those as lost.
+func (s suite) testSameValue(t *testing.T) {
+	value := []byte("same")
+	WantSwap(t, s.a, "same", nil, value, true)
+	for range 20 {
+		WantSwap(t, s.a, "same", value, value, true)
+	}
+	WantValue(t, s.b, "same", value)
 }
 
 func (s suite) testKeys(t *testing.T) {

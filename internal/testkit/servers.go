@@ -51,11 +51,7 @@ func varnishAnswers(addr string) bool {
 func StartPostgres(t *testing.T) (dsn string) {
 	t.Helper()
 	NeedServers(t)
-	dir, err := os.MkdirTemp("", "postgres") // another user could not reach t.TempDir
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	dir := serverDir(t, "postgres")
 	command := func(program string, args ...string) *exec.Cmd {
 		cmd := exec.Command(postgresProgram(program), args...)
 		cmd.Dir = dir
@@ -76,6 +72,51 @@ func StartPostgres(t *testing.T) (dsn string) {
 		return command("pg_isready", "-h", host, "-p", port, "-U", "postgres").Run() == nil
 	})
 	return "postgres://postgres@" + addr + "/postgres?sslmode=disable"
+}
+
+// StartMariaDB runs a MariaDB with one empty database on loopback until the test ends, and
+// returns a DSN for github.com/go-sql-driver/mysql. It calls [NeedServers].
+func StartMariaDB(t *testing.T) (dsn string) {
+	t.Helper()
+	NeedServers(t)
+	dir := serverDir(t, "mariadb")
+	command := func(program string, args ...string) *exec.Cmd {
+		// With --no-defaults it reads none of the settings of the system's own server.
+		shared := []string{
+			"--no-defaults", "--datadir=" + filepath.Join(dir, "data"), "--tmpdir=" + dir, "--skip-name-resolve",
+			"--innodb-log-file-size=16M", "--innodb-flush-log-at-trx-commit=0",
+		}
+		cmd := exec.Command(program, append(shared, args...)...)
+		cmd.Dir = dir
+		dropRoot(t, cmd) // MariaDB refuses to run as root
+		return cmd
+	}
+
+	output, err := command("mariadb-install-db", "--auth-root-authentication-method=normal", "--skip-test-db").CombinedOutput()
+	if err != nil {
+		t.Fatalf("mariadb-install-db: %v\n%s", err, output)
+	}
+	initFile := filepath.Join(dir, "init.sql")
+	if err := os.WriteFile(initFile, []byte("CREATE DATABASE shop;\n"), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	addr := FreeAddr(t)
+	host, port, _ := net.SplitHostPort(addr)
+	server := command("mariadbd", "--bind-address="+host, "--port="+port, "--socket="+filepath.Join(dir, "socket"), "--init-file="+initFile)
+	// A client that connects before the server is ready waits for its greeting.
+	start(t, server, os.Kill, func() bool { return accepts(addr) })
+	return "root@tcp(" + addr + ")/shop"
+}
+
+// serverDir makes a folder for a server that runs as another user, who could not reach t.TempDir.
+func serverDir(t *testing.T, prefix string) string {
+	t.Helper()
+	dir, err := os.MkdirTemp("", prefix)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	return dir
 }
 
 // postgresProgram looks in Debian's folder, which is not on PATH, and otherwise on PATH.

@@ -39,6 +39,10 @@ func startPostgres(t *testing.T) backend {
 	return database{"pgx", testkit.StartPostgres(t)}.backend(4)
 }
 
+func startMariaDB(t *testing.T) backend {
+	return database{"mysql", testkit.StartMariaDB(t)}.backend(4)
+}
+
 // backend gives each storage its own table, and each process a pool of that size.
 func (d database) backend(poolSize int) backend {
 	return func(*testing.T) storage {
@@ -76,6 +80,7 @@ func onEveryBackend(t *testing.T, test func(*testing.T, backend)) {
 	})
 	t.Run("SQLite", func(t *testing.T) { test(t, inSQLite) })
 	t.Run("PostgreSQL", func(t *testing.T) { test(t, startPostgres(t)) })
+	t.Run("MariaDB", func(t *testing.T) { test(t, startMariaDB(t)) })
 	t.Run("Redis", func(t *testing.T) { test(t, startRedis(t)) })
 }
 

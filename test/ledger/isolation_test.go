@@ -14,6 +14,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/go-sql-driver/mysql"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/lib/pq"
 	"modernc.org/sqlite"
@@ -174,6 +175,9 @@ func TestAStatementIsRepeatedAfterAConflict(t *testing.T) {
 			errSerialization,
 			&pq.Error{Code: "40001"},
 			fmt.Errorf("a wrapped driver: %w", errSerialization),
+			&mysql.MySQLError{Number: 1213, SQLState: [5]byte([]byte("40001"))},
+			&mysql.MySQLError{Number: 1020, SQLState: [5]byte([]byte("HY000"))},
+			fmt.Errorf("a wrapped driver: %w", &mysql.MySQLError{Number: 1213}),
 		} {
 			var old []byte
 			for _, next := range [][]byte{[]byte("created"), []byte("replaced"), nil} {
@@ -241,7 +245,7 @@ func TestRepeatsEndWithTheContext(t *testing.T) {
 // After another error the statement may have worked, so a repeat could report a lost swap.
 func TestOtherErrorsAreNotRepeated(t *testing.T) {
 	l, connector := newFailingLedger(t)
-	for _, fault := range []error{errDown, &pgconn.PgError{Code: "40003"}} {
+	for _, fault := range []error{errDown, &pgconn.PgError{Code: "40003"}, mysql.ErrInvalidConn} {
 		connector.fail(fault)
 		if _, err := l.Swap(t.Context(), "key", nil, []byte("value"), time.Hour); !errors.Is(err, fault) {
 			t.Errorf("got the error %v, want %v", err, fault)

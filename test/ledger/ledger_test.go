@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	_ "github.com/go-sql-driver/mysql"
 	_ "github.com/jackc/pgx/v5/stdlib"
 	_ "github.com/lib/pq"
 	_ "modernc.org/sqlite"
@@ -103,15 +104,18 @@ func (d database) testOddNames(t *testing.T) {
 	long := strings.Repeat("n", 62)
 	for _, name := range []string{
 		"select", "excluded", "stored", "My Ledger", "public.ledger", `a"b`, `"quoted"`, "it's", `back\`, "$1 ? :a %s", "台帳",
-		`x"; DROP TABLE orders; --`, long + "1", long + "2",
+		`x"; DROP TABLE orders; --`, long + "1", long + "2", "a`b", "`quoted`", "x`; DROP TABLE orders; --",
 	} {
 		l := newLedger(t, db, name)
 		ledgertest.WantSwap(t, l, "key", nil, []byte("first"), true)
 		ledgertest.WantSwap(t, l, "key", []byte("first"), []byte(name), true)
 		ledgertest.WantValue(t, l, "key", []byte(name))
 		catalog := "SELECT count(*) FROM pg_tables WHERE schemaname = current_schema() AND tablename = $1"
-		if d.driver == "sqlite" {
+		switch d.driver {
+		case "sqlite":
 			catalog = "SELECT count(*) FROM sqlite_schema WHERE name = $1"
+		case "mysql":
+			catalog = "SELECT count(*) FROM information_schema.tables WHERE table_schema = database() AND table_name = ?"
 		}
 		if got := number(t, db, catalog, name); got != 1 {
 			t.Errorf("%d tables are named %q, want 1", got, name)
@@ -143,9 +147,13 @@ func (d database) testForeignTable(t *testing.T) {
 	}
 }
 
-// The fixture is frozen: never change it.
+// The fixtures are frozen: never change them.
 func (d database) testFormat1(t *testing.T) {
-	fixture, err := os.ReadFile("testdata/format1.sql")
+	path := "testdata/format1.sql"
+	if d.driver == "mysql" {
+		path = "testdata/format1-mysql.sql"
+	}
+	fixture, err := os.ReadFile(path)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -167,8 +175,11 @@ func (d database) testFormat1(t *testing.T) {
 func (d database) testSweep(t *testing.T) {
 	db := d.open(t)
 	l := newLedger(t, db, "swept")
-	exec(t, db, `WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 1500)
-		INSERT INTO swept SELECT 'expired ' || i, 'value', '', 1 FROM n`)
+	var expired []string
+	for i := range 1500 {
+		expired = append(expired, fmt.Sprintf("('expired %d', 'value', '', 1)", i))
+	}
+	exec(t, db, "INSERT INTO swept VALUES "+strings.Join(expired, ", "))
 	wantRows := map[int]int64{1: 501, 100: 600, 101: 101}
 	for swaps := 1; swaps <= 101; swaps++ {
 		ledgertest.WantSwap(t, l, fmt.Sprint(swaps), nil, []byte("value"), true)
@@ -188,7 +199,7 @@ func (d database) testCancel(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer func() { _ = tx.Rollback() }()
-	if _, err := tx.ExecContext(t.Context(), "UPDATE locked SET swap_id = ''"); err != nil {
+	if _, err := tx.ExecContext(t.Context(), "UPDATE locked SET swap_id = 'other' WHERE ledger_key = 'key'"); err != nil {
 		t.Fatal(err)
 	}
 	blocked := func() { testkit.Eventually(func() bool { return db.Stats().InUse > 0 }) }
