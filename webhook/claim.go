@@ -15,8 +15,8 @@ var errNotStarted = errors.New("webhook: the callback was not started")
 func isStoreDown(err error) bool { return errors.Is(err, errNotStarted) && !errors.Is(err, ErrClaimed) }
 
 // runOnce calls run under a claim on id, unless id was handled before.
-func (h *Handler) runOnce(ctx context.Context, e Event, id string, claimBy time.Time, run func() error) error {
-	finish, err := h.claim(ctx, e, id, claimBy)
+func (h *Handler) runOnce(ctx context.Context, e Event, id string, run func() error) error {
+	finish, err := h.claim(ctx, e, id)
 	if errors.Is(err, ErrHandled) {
 		return nil
 	}
@@ -36,7 +36,7 @@ func (h *Handler) runOnce(ctx context.Context, e Event, id string, claimBy time.
 // claim is Store.Claim with timeouts. A Store may ignore its context, so its calls
 // run on their own goroutine, which goes on after a timeout: a late claim is given
 // back, and a late result is still stored.
-func (h *Handler) claim(ctx context.Context, e Event, id string, claimBy time.Time) (finish func(handled bool), err error) {
+func (h *Handler) claim(ctx context.Context, e Event, id string) (finish func(handled bool), err error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -69,7 +69,7 @@ func (h *Handler) claim(ctx context.Context, e Event, id string, claimBy time.Ti
 		}
 	}
 
-	waitCtx, cancelWait := context.WithDeadline(ctx, claimBy)
+	waitCtx, cancelWait := context.WithTimeout(ctx, claimTimeout)
 	defer cancelWait()
 	select {
 	case err := <-claimed:

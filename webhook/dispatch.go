@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"time"
 
 	"github.com/qwetty-go/qwetty"
 )
@@ -38,27 +37,25 @@ func (h *Handler) deliver(ctx context.Context, delivery Event) error {
 	if on.isSet(delivery.kind()) {
 		events = delivery.Split()
 	}
-	claimBy := time.Now().Add(claimTimeout)
-	return h.runOnce(ctx, delivery, delivery.ID, claimBy, func() error {
+	return h.runOnce(ctx, delivery, delivery.ID, func() error {
 		var failure error
 		for i, e := range events {
 			if ctx.Err() != nil {
 				h.logger(e).ErrorContext(ctx, "webhook: no time is left for the rest of a list", "items", len(events)-i)
 				return ctx.Err()
 			}
-			err := h.handle(ctx, on, e, delivery.ID, claimBy)
+			err := h.handle(ctx, on, e, delivery.ID)
 			if isStoreDown(err) {
 				return err
 			}
 			failure = cmp.Or(failure, err)
-			claimBy = time.Now().Add(claimTimeout)
 		}
 		return failure
 	})
 }
 
 // handle runs one event's callback. The caller holds the claim on deliveryID.
-func (h *Handler) handle(ctx context.Context, on callbacks, e Event, deliveryID string, claimBy time.Time) error {
+func (h *Handler) handle(ctx context.Context, on callbacks, e Event, deliveryID string) error {
 	j, id := h.route(on, e)
 	if j == nil {
 		return nil
@@ -66,12 +63,12 @@ func (h *Handler) handle(ctx context.Context, on callbacks, e Event, deliveryID 
 	run := func() error { return h.runCallback(ctx, e, j) }
 	if media, ok := e.AsMedia(); ok {
 		callback := run
-		run = func() error { return h.runMedia(ctx, e, messageID(media.Message), claimBy, callback) }
+		run = func() error { return h.runMedia(ctx, e, messageID(media.Message), callback) }
 	}
 	if id == deliveryID {
 		return run()
 	}
-	return h.runOnce(ctx, e, id, claimBy, run)
+	return h.runOnce(ctx, e, id, run)
 }
 
 // route returns the job for an event, and the id under which it is remembered.

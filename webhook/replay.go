@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/qwetty-go/qwetty"
 )
@@ -49,14 +48,14 @@ func (h *Handler) Replay(ctx context.Context, m qwetty.Message) error {
 		e.Type, e.ID, otherID = string(kindMedia), otherID, e.ID
 		j = bind(on.media, MediaEvent{Event: e, Message: m})
 	}
-	isHandled, err := h.isHandled(ctx, e, otherID, time.Now().Add(claimTimeout))
+	isHandled, err := h.isHandled(ctx, e, otherID)
 	if isHandled || err != nil || j == nil {
 		return err
 	}
 	run := func() error { return h.runCallback(ctx, e, j) }
-	return h.runOnce(ctx, e, e.ID, time.Now().Add(claimTimeout), func() error {
+	return h.runOnce(ctx, e, e.ID, func() error {
 		if isMedia {
-			return h.runOnce(ctx, e, replayedStoreID(m.ID), time.Now().Add(claimTimeout), run)
+			return h.runOnce(ctx, e, replayedStoreID(m.ID), run)
 		}
 		return run()
 	})
@@ -64,25 +63,25 @@ func (h *Handler) Replay(ctx context.Context, m qwetty.Message) error {
 
 // runMedia runs a delivered media event, and notes that for Replay. A message can have
 // several such events, so only Replay's own note keeps one from running.
-func (h *Handler) runMedia(ctx context.Context, e Event, messageID string, claimBy time.Time, run func() error) error {
+func (h *Handler) runMedia(ctx context.Context, e Event, messageID string, run func() error) error {
 	isFirst := false
-	err := h.runOnce(ctx, e, mediaStoreID(messageID), claimBy, func() error {
+	err := h.runOnce(ctx, e, mediaStoreID(messageID), func() error {
 		isFirst = true
 		return run()
 	})
 	if isFirst || isStoreDown(err) {
 		return err
 	}
-	if isReplayed, err := h.isHandled(ctx, e, replayedStoreID(messageID), claimBy); isReplayed || err != nil {
+	if isReplayed, err := h.isHandled(ctx, e, replayedStoreID(messageID)); isReplayed || err != nil {
 		return err
 	}
 	return run()
 }
 
 // isHandled asks the store about an id, and leaves it as it was.
-func (h *Handler) isHandled(ctx context.Context, e Event, id string, claimBy time.Time) (bool, error) {
+func (h *Handler) isHandled(ctx context.Context, e Event, id string) (bool, error) {
 	errFree := errors.New("free")
-	err := h.runOnce(ctx, e, id, claimBy, func() error { return errFree })
+	err := h.runOnce(ctx, e, id, func() error { return errFree })
 	if errors.Is(err, errFree) {
 		return false, nil
 	}

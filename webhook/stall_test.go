@@ -52,7 +52,7 @@ func TestAStalledStoreDoesNotDelayTheReply(t *testing.T) {
 	}{
 		"the first claim":            {map[int64]time.Duration{1: stall}, 503, 2 * time.Second},
 		"from the second claim on":   {map[int64]time.Duration{2: stall, 3: stall, 4: stall}, 503, 2 * time.Second},
-		"a slow claim, then a stall": {map[int64]time.Duration{1: slow, 2: stall, 3: stall}, 503, 2 * time.Second},
+		"a slow claim, then a stall": {map[int64]time.Duration{1: slow, 2: stall, 3: stall}, 503, slow + 2*time.Second},
 		"after the callback":         {map[int64]time.Duration{3: stall, 4: stall}, 200, 5 * time.Second},
 		"slow before, stalled after": {map[int64]time.Duration{1: slow, 3: stall, 4: stall}, 200, 5 * time.Second},
 	} {

@@ -22,11 +22,14 @@ const (
 const (
 	// lease is how long the claim of a replica that died blocks a delivery.
 	lease = 30 * time.Second
-	// writeTimeout limits each write that follows a claim.
-	writeTimeout = time.Second
-	// retryInterval is short, so that a write reaches a recovered database before
-	// Qwetty's next delivery does.
-	retryInterval = 250 * time.Millisecond
+	// writeTimeout limits each write that follows a claim. A release takes four
+	// operations, and a slow ledger must have time for them all.
+	writeTimeout = 5 * time.Second
+	// A result that could not be stored is retried at an interval that grows between
+	// these. It grows slowly, so that the result reaches a recovered ledger before
+	// a repeat of its delivery does.
+	minRetryInterval = 250 * time.Millisecond
+	maxRetryInterval = 50 * time.Second
 )
 
 // NewStore returns a memory of deliveries that all handlers with this name in this ledger
@@ -61,10 +64,13 @@ func (s *ledgerStore) Claim(ctx context.Context, id string, keep time.Duration) 
 		return nil, err
 	}
 	c := ledgerClaim{ledgerStore: s, key: s.prefix + id, state: stateClaimed + rand.Text()}
-	err := c.take(ctx)
+	triedToWrite, err := c.take(ctx)
 	ctx = context.WithoutCancel(ctx) // the claim outlives ctx, as a callback may
-	if errors.Is(err, ledger.ErrFailed) {
-		go retryFor(ctx, lease, c.release) // the ledger may have taken the claim, or may take it later
+	if triedToWrite && isTemporary(err) {
+		// The ledger may have stored the claim, or may store it later. If this one release
+		// fails, the lease ends the claim: retries for every delivery of an outage would
+		// keep the ledger too busy to recover.
+		go func() { _ = withTimeout(ctx, c.release) }()
 	}
 	if err != nil {
 		return nil, err
@@ -78,7 +84,7 @@ func (s *ledgerStore) Claim(ctx context.Context, id string, keep time.Duration) 
 			write, limit = func(ctx context.Context) error { return c.set(ctx, c.key, stateHandled, keep) }, keep
 		}
 		err := withTimeout(ctx, write)
-		if err != nil {
+		if isTemporary(err) {
 			go retryFor(ctx, limit, write)
 		}
 		return err
@@ -95,27 +101,45 @@ type ledgerClaim struct {
 func (c ledgerClaim) tombstone(state string) string { return c.key + ":" + state }
 
 // take takes a free delivery, or renews this claim.
-func (c ledgerClaim) take(ctx context.Context) error {
-	return c.update(ctx, c.key, func(state string) (string, time.Duration, error) {
-		switch state {
-		case stateFree, c.state:
-			return c.state, lease, nil
-		case stateHandled:
-			return state, ledger.Unchanged, ErrHandled
+func (c ledgerClaim) take(ctx context.Context) (triedToWrite bool, err error) {
+	err = c.update(ctx, c.key, func(state string) (string, time.Duration, error) {
+		if err := c.checkFree(ctx, state); err != nil {
+			return state, ledger.Unchanged, err
 		}
-		released, err := c.ledger.Get(ctx, c.tombstone(state))
-		if err == nil && released == nil {
-			return state, ledger.Unchanged, ErrClaimed
-		}
-		return c.state, lease, ledger.Failed(err)
+		triedToWrite = true
+		return c.state, lease, nil
 	})
+	return triedToWrite, err
+}
+
+// checkFree returns nil if this claim may replace the stored state.
+func (c ledgerClaim) checkFree(ctx context.Context, state string) error {
+	switch state {
+	case stateFree, c.state:
+		return nil
+	case stateHandled:
+		return ErrHandled
+	}
+	released, err := c.ledger.Get(ctx, c.tombstone(state))
+	if err != nil {
+		return ledger.Failed(err)
+	}
+	if released == nil {
+		return ErrClaimed
+	}
+	return nil
 }
 
 func (c ledgerClaim) renew(ctx context.Context) {
 	for tick := time.Tick(lease / 3); ; {
 		select {
 		case <-tick:
-			_ = withTimeout(ctx, c.take) // the next one may work
+			writeCtx, cancel := context.WithTimeout(ctx, writeTimeout)
+			_, err := c.take(writeCtx)
+			cancel()
+			if errors.Is(err, ledger.ErrClosed) { // after any other error, the next renewal may work
+				return
+			}
 		case <-ctx.Done():
 			return
 		}
@@ -181,11 +205,17 @@ func withTimeout(ctx context.Context, write func(context.Context) error) error {
 	return write(ctx)
 }
 
-// retryFor repeats a write until it works, can never work, or limit has passed.
+// isTemporary reports whether err is a failure of the ledger that may pass.
+func isTemporary(err error) bool {
+	return errors.Is(err, ledger.ErrFailed) && !errors.Is(err, ledger.ErrClosed) && !errors.Is(err, ledger.ErrDamaged)
+}
+
+// retryFor repeats a failed write until it works, can never work, or limit has passed.
 func retryFor(ctx context.Context, limit time.Duration, write func(context.Context) error) {
-	for end := time.Now().Add(limit); time.Now().Before(end); time.Sleep(retryInterval) {
-		err := withTimeout(ctx, write)
-		if err == nil || errors.Is(err, ledger.ErrClosed) || errors.Is(err, ledger.ErrDamaged) {
+	start := time.Now()
+	for time.Since(start) < limit {
+		time.Sleep(min(minRetryInterval+time.Since(start)/1000, maxRetryInterval))
+		if err := withTimeout(ctx, write); !isTemporary(err) {
 			return
 		}
 	}

@@ -38,10 +38,10 @@ const (
 	// it could be a replay attack.
 	retention = 72 * time.Hour
 
-	// The callbacks end within callbackTimeout of the delivery's start, and its
-	// claims within claimTimeout. Storing the results of the delivery and of its
-	// message then takes up to finishTimeout each. So a stalled Store gives a 503
-	// within 2 s, and every answer comes within Qwetty's 5 s.
+	// These keep every answer within the 5 s that Qwetty waits. All claims and
+	// callbacks of a delivery end within callbackTimeout, and each claim within
+	// claimTimeout. The handler then waits up to finishTimeout for each result to
+	// be stored, and it holds at most three claims at a time.
 	callbackTimeout = 4 * time.Second
 	claimTimeout    = 1500 * time.Millisecond
 	finishTimeout   = 300 * time.Millisecond
