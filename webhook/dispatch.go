@@ -20,6 +20,11 @@ func (on callbacks) isSet(k kind) bool {
 	return map[kind]bool{kindMessage: on.message != nil, kindStatus: on.status != nil, kindContact: on.contact != nil, kindMedia: on.media != nil}[k]
 }
 
+// takesMediaAsMessage reports whether OnMessage stands in for OnMedia, for an event of kind k.
+func (on callbacks) takesMediaAsMessage(k kind) bool {
+	return k == kindMedia && on.media == nil && on.message != nil
+}
+
 // A job is a callback with its event. It is nil if the callback is not set.
 type job func(context.Context) error
 
@@ -34,7 +39,7 @@ func bind[E any](callback func(context.Context, E) error, e E) job {
 // of a list fails, the others still run. It returns the first failure.
 func (h *Handler) deliver(ctx context.Context, delivery Event) error {
 	on, events := h.callbacks(), []Event{delivery}
-	if on.isSet(delivery.kind()) {
+	if k := delivery.kind(); on.isSet(k) || on.takesMediaAsMessage(k) {
 		events = delivery.Split()
 	}
 	return h.runOnce(ctx, delivery, delivery.ID, func() error {
@@ -61,7 +66,7 @@ func (h *Handler) handle(ctx context.Context, on callbacks, e Event, deliveryID 
 		return nil
 	}
 	run := func() error { return h.runCallback(ctx, e, j) }
-	if media, ok := e.AsMedia(); ok {
+	if media, ok := e.AsMedia(); ok && on.media != nil {
 		callback := run
 		run = func() error { return h.runMedia(ctx, e, messageID(media.Message), callback) }
 	}
@@ -82,9 +87,14 @@ func (h *Handler) route(on callbacks, e Event) (j job, id string) {
 	if typed, ok := e.AsContact(); ok {
 		return bind(on.contact, typed), e.ID
 	}
-	if typed, ok := e.AsMedia(); ok {
+	if typed, ok := e.AsMedia(); ok && on.media != nil {
 		return bind(on.media, typed), e.ID
 	}
+	if typed, ok := e.mediaAsMessage(); ok {
+		return bind(on.message, typed), messageStoreID(typed.Message.ID)
+	}
+	// From here on, only the event's own id is used up. Were it the message's id, a
+	// fuller event about that message would be dropped, and so would Replay.
 	if on.other != nil {
 		return bind(on.other, e), e.ID
 	}

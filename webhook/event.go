@@ -195,3 +195,12 @@ func (e Event) AsMedia() (MediaEvent, bool) {
 	typed.Message.ID = cmp.Or(typed.Message.ID, messageID(typed.Message))
 	return typed, isReadable(typed.Message)
 }
+
+// mediaAsMessage returns a media event as the new message that it belongs to. It needs a
+// chat and a direction: without them OnMessage could not answer, and would ignore the message.
+func (e Event) mediaAsMessage() (MessageEvent, bool) {
+	media, ok := e.AsMedia()
+	m := media.Message
+	m.ID = messageID(m)
+	return MessageEvent{Event: e, Message: m}, ok && m.ChatID != "" && m.Direction() != qwetty.DirectionUnknown
+}

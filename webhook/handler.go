@@ -36,6 +36,10 @@ func NewHandler(secret string, opts ...Option) (*Handler, error) {
 }
 
 // OnMessage sets the callback for new messages, which may include the organization's own.
+//
+// Unless OnMedia is set, it also gets each media event that names its chat and shows who
+// wrote it. Message.ID is then the event's messageId, or else its id, and the callback runs
+// once for that message. Any other media event goes to OnOther.
 func (h *Handler) OnMessage(f func(context.Context, MessageEvent) error) { set(h, &h.on.message, f) }
 
 // OnStatus sets the callback for changes of status.
@@ -44,7 +48,7 @@ func (h *Handler) OnStatus(f func(context.Context, StatusEvent) error) { set(h, 
 // OnContact sets the callback for new and changed contacts.
 func (h *Handler) OnContact(f func(context.Context, ContactEvent) error) { set(h, &h.on.contact, f) }
 
-// OnMedia sets the callback for media events.
+// OnMedia sets the callback for media events, which then do not go to OnMessage.
 func (h *Handler) OnMedia(f func(context.Context, MediaEvent) error) { set(h, &h.on.media, f) }
 
 // OnOther sets the callback for events whose name or data fit none of the
