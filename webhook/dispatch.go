@@ -111,6 +111,9 @@ func (h *Handler) route(on callbacks, e Event) (j job, id string) {
 func (h *Handler) runCallback(ctx context.Context, e Event, j job) error {
 	err := catchPanic(func() error { return j(ctx) })
 	switch {
+	case errors.Is(err, qwetty.ErrKeyUsed):
+		h.logger(e).ErrorContext(ctx, "webhook: the callback used one key for two different messages, so it will not run again", "error", err)
+		return nil
 	case qwetty.Advise(err).Action == qwetty.ActionReview:
 		h.logger(e).ErrorContext(ctx, "webhook: the callback's outcome is unknown, so it will not run again", "error", err)
 		return nil

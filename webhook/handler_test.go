@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/qwetty-go/qwetty"
+	"github.com/qwetty-go/qwetty/internal/testkit"
 	"github.com/qwetty-go/qwetty/mock"
 	"github.com/qwetty-go/qwetty/webhook"
 )
@@ -180,9 +181,26 @@ func TestAPackedBodyIsRefusedWithItsEncoding(t *testing.T) {
 }
 
 func TestOnlyAnErrorThatNeedsReviewCountsAsHandled(t *testing.T) {
-	for err, want := range map[error]int{&qwetty.UnknownOutcomeError{}: 200, qwetty.ErrKeyUsed: 500, qwetty.ErrValidation: 500} {
+	for err, want := range map[error]int{&qwetty.UnknownOutcomeError{}: 200, qwetty.ErrKeyUsed: 200, qwetty.ErrValidation: 500} {
 		h := newHandler(t)
 		h.OnMessage(func(context.Context, webhook.MessageEvent) error { return err })
 		wantStatus(t, h, message, want)
+	}
+}
+
+func TestAKeyThatIsUsedForTwoMessagesIsLoggedAsThat(t *testing.T) {
+	var log testkit.Buffer
+	srv, h := mock.New(t), newHandler(t, webhook.WithLogger(log.Logger()))
+	c, chat := srv.Client(qwetty.WithLedger(qwetty.NewMemoryLedger())), srv.AddChat(qwetty.Chat{})
+	h.OnMessage(func(ctx context.Context, e webhook.MessageEvent) error {
+		_, err := c.Messages.SendOnce(ctx, "reply", chat.ID, qwetty.MessageSendParams{Content: "You wrote: " + e.Message.Text})
+		return err
+	})
+	wantStatus(t, h, message, 200)
+	for range 2 {
+		wantStatus(t, h, `{"event":"message","data":{"id":"m2","text":"Bye"}}`, 200)
+	}
+	if got := log.String(); strings.Count(got, "one key for two different messages") != 1 || strings.Contains(got, "unknown") {
+		t.Errorf(`got the log %q, want one line about the key, without "unknown"`, got)
 	}
 }

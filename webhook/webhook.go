@@ -14,7 +14,7 @@
 // send can take longer, so a callback should queue a job. An error or a panic
 // gives a 500, and the callback runs again if Qwetty retries. The exception is an
 // error for which [qwetty.Advise] gives ActionReview: a second run could message the
-// customer twice, so the event counts as handled.
+// customer twice, or would meet [qwetty.ErrKeyUsed] again, so the event counts as handled.
 //
 // The signature's header and the payload's keys are not documented, and this
 // package has not met the live service. See docs/assumptions.md.
