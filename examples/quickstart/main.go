@@ -49,7 +49,7 @@ func run(ctx context.Context, out io.Writer) error {
 	// A real service keeps the ledger in a database: see qwettysql and qwettyredis.
 	c := srv.Client(showWaits, qwetty.WithLedger(qwetty.NewMemoryLedger()))
 
-	// Page 2 meets a 503 and page 3 a 429. The walk gets through both.
+	// Page 2 meets a 503 and page 3 a 429. The crawl gets through both.
 	srv.Fail(mock.ListChats, mock.Pass(), mock.Status(503), mock.Pass(), mock.RateLimited(42*time.Second))
 	chats, err := listChats(ctx, out, c)
 	if err != nil {
@@ -67,9 +67,12 @@ func run(ctx context.Context, out io.Writer) error {
 	fmt.Fprintln(out, "\nRunning out of the monthly quota")
 	srv.SetQuota(0)
 	_, err = c.Contacts.List(ctx, qwetty.ListParams{})
+	if err == nil {
+		return errors.New("the call worked, although the quota is used up")
+	}
 	var quota *qwetty.QuotaExceededError
 	if !errors.As(err, &quota) {
-		return errors.Join(errors.New("expected the quota error"), err)
+		return err
 	}
 	fmt.Fprintf(out, "  %v\n  the advice: %s\n", err, qwetty.Advise(err).Action)
 	return nil
@@ -77,7 +80,7 @@ func run(ctx context.Context, out io.Writer) error {
 
 // listChats stops after three batches: a real inbox may hold a day's requests.
 func listChats(ctx context.Context, out io.Writer, c *qwetty.Client) ([]qwetty.Chat, error) {
-	fmt.Fprintln(out, "\nWalking the chats")
+	fmt.Fprintln(out, "\nCrawling the chats")
 	var chats []qwetty.Chat
 	p := c.Chats.Paginate(qwetty.ListParams{})
 	for page := 1; page <= 3 && p.More(); page++ {
