@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
@@ -23,27 +22,35 @@ type database struct {
 	isPostgres bool
 }
 
+// sqliteOptions has _timezone=UTC because River gives SQLite local times, which SQLite
+// compares with UTC as text. In any other zone, jobs would run hours early or late.
+const sqliteOptions = "_pragma=busy_timeout(5000)&_pragma=journal_mode(wal)&_timezone=UTC"
+
 func openDatabase(name string) (database, error) {
 	if strings.HasPrefix(name, "postgres://") || strings.HasPrefix(name, "postgresql://") {
 		db, err := sql.Open("pgx", name)
-		return database{db, riverdatabasesql.New(db), true}, err
+		if err != nil {
+			return database{}, err
+		}
+		return database{DB: db, driver: riverdatabasesql.New(db), isPostgres: true}, nil
 	}
-	db, err := sql.Open("sqlite", "file:"+url.PathEscape(name)+"?_pragma=busy_timeout(5000)&_pragma=journal_mode(wal)")
-	if err == nil {
-		db.SetMaxOpenConns(1) // SQLite has one writer at a time
+	db, err := sql.Open("sqlite", "file:"+url.PathEscape(name)+"?"+sqliteOptions)
+	if err != nil {
+		return database{}, err
 	}
-	return database{db, riversqlite.New(db), false}, err
+	db.SetMaxOpenConns(1) // SQLite has one writer at a time
+	return database{DB: db, driver: riversqlite.New(db)}, nil
 }
 
 func (d database) migrate(ctx context.Context) error {
-	ctx, unlock := context.WithCancel(ctx)
-	defer unlock()
-	if d.isPostgres { // replicas that start together take turns
+	if d.isPostgres {
+		// Replicas that start together must not migrate at once. The lock ends with the transaction.
 		tx, err := d.BeginTx(ctx, nil)
-		if err == nil {
-			_, err = tx.ExecContext(ctx, `SELECT pg_advisory_xact_lock(hashtext('shop'))`)
-		}
 		if err != nil {
+			return err
+		}
+		defer func() { _ = tx.Rollback() }()
+		if _, err := tx.ExecContext(ctx, `SELECT pg_advisory_xact_lock(hashtext('shop'))`); err != nil {
 			return err
 		}
 	}
@@ -51,26 +58,44 @@ func (d database) migrate(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	_, errRiver := migrator.Migrate(ctx, rivermigrate.DirectionUp, nil)
-	_, errTable := d.ExecContext(ctx, `CREATE TABLE IF NOT EXISTS shop_state (id INTEGER PRIMARY KEY, first_start_ms BIGINT, feed_cursor TEXT)`)
-	_, errRow := d.ExecContext(ctx, `INSERT INTO shop_state VALUES (1, $1, '') ON CONFLICT DO NOTHING`, time.Now().UnixMilli())
-	return cmp.Or(errRiver, errTable, errRow)
+	if _, err := migrator.Migrate(ctx, rivermigrate.DirectionUp, nil); err != nil {
+		return err
+	}
+	_, err = d.ExecContext(ctx, `CREATE TABLE IF NOT EXISTS shop_state (id INTEGER PRIMARY KEY, first_start_ms BIGINT, feed_cursor TEXT)`)
+	if err != nil {
+		return err
+	}
+	_, err = d.ExecContext(ctx, `INSERT INTO shop_state VALUES (1, $1, '') ON CONFLICT DO NOTHING`, time.Now().UnixMilli())
+	return err
 }
 
-// moveOldJobs queues the jobs that the shop of version 0.2 left. Its failed ones stay in its table.
+// moveOldJobs moves the waiting jobs of a SQLite file that has a table named jobs, which
+// is the format from before River. The failed ones stay in that table.
 func (s *shop) moveOldJobs(ctx context.Context) error {
-	if s.db.isPostgres || s.db.QueryRowContext(ctx, `SELECT 1 FROM sqlite_schema WHERE name = 'jobs'`).Scan(new(int)) != nil {
+	if s.db.isPostgres {
+		return nil
+	}
+	var hasTable bool
+	if err := s.db.QueryRowContext(ctx, `SELECT count(*) > 0 FROM sqlite_schema WHERE name = 'jobs'`).Scan(&hasTable); err != nil {
+		return err
+	}
+	if !hasTable {
 		return nil
 	}
 	var list []byte
+	if err := s.db.QueryRowContext(ctx, `SELECT json_group_array(json(job)) FROM jobs WHERE error IS NULL`).Scan(&list); err != nil {
+		return err
+	}
 	var jobs []message
-	err := s.db.QueryRowContext(ctx, `SELECT json_group_array(json(job)) FROM jobs WHERE error IS NULL`).Scan(&list)
-	err = cmp.Or(err, json.Unmarshal(list, &jobs))
+	if err := json.Unmarshal(list, &jobs); err != nil {
+		return err
+	}
 	for _, job := range jobs {
-		err = cmp.Or(err, s.queue(ctx, job))
+		if err := s.queue(ctx, job); err != nil {
+			return err
+		}
 	}
-	if err == nil { // after a crash before this, the keys prevent duplicates
-		_, err = s.db.ExecContext(ctx, `DELETE FROM jobs WHERE error IS NULL`)
-	}
+	// After a crash before this, the jobs are queued again. Their keys keep them from sending twice.
+	_, err := s.db.ExecContext(ctx, `DELETE FROM jobs WHERE error IS NULL`)
 	return err
 }

@@ -72,12 +72,29 @@ func run(opts ...qwetty.Option) error {
 	webhook := listen(*webhookAddr, "/webhook", s.webhook, failed)
 	select {
 	case <-ctx.Done():
-	case err = <-failed:
+		return shutDown(s, orders, webhook)
+	case listenErr := <-failed:
+		if err := shutDown(s, orders, webhook); err != nil {
+			slog.Error("the shutdown failed", "error", err)
+		}
+		return listenErr
 	}
-	// The sends in flight finish. The webhook closes last, because Qwetty may not repeat a delivery.
-	grace, cancel := context.WithTimeout(context.Background(), 35*time.Second)
+}
+
+// shutDown lets the sends in flight finish. The webhook closes last, because Qwetty may not repeat a delivery.
+func shutDown(s *shop, orders, webhook *http.Server) error {
+	ctx, cancel := context.WithTimeout(context.Background(), 35*time.Second)
 	defer cancel()
-	return errors.Join(err, s.client.Shutdown(grace), s.jobs.Stop(grace), orders.Shutdown(grace), webhook.Shutdown(grace))
+	if err := s.client.Shutdown(ctx); err != nil {
+		return err
+	}
+	if err := s.jobs.Stop(ctx); err != nil {
+		return err
+	}
+	if err := orders.Shutdown(ctx); err != nil {
+		return err
+	}
+	return webhook.Shutdown(ctx)
 }
 
 func listen(addr, path string, h http.Handler, failed chan<- error) *http.Server {

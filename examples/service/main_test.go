@@ -8,10 +8,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"strings"
 	"testing"
 	"time"
+	_ "time/tzdata"
 
 	"github.com/tidwall/gjson"
 
@@ -23,6 +25,14 @@ import (
 func TestMain(m *testing.M) {
 	switch os.Getenv("RUN_AS_SHOP") {
 	case "":
+		if zone := os.Getenv("TEST_ZONE"); zone != "" { // TZ would not work on Windows
+			local, err := time.LoadLocation(zone)
+			if err != nil {
+				log.Fatal(err)
+			}
+			time.Local = local
+		}
+		pollInterval = 100 * time.Millisecond
 		m.Run()
 	case "in a hurry": // so that the jobs of a killed process are rescued and settled within the test
 		flag.Parse()
@@ -91,11 +101,17 @@ func TestTheShopAnswersACustomerOfQwettyMock(t *testing.T) {
 	}
 }
 
-func TestTheDemoAnswersAndLeavesNoFile(t *testing.T) {
+func TestTheDemoAnswersSendsANoticeAndLeavesNoFile(t *testing.T) {
 	dir := t.TempDir()
 	env := []string{"RUN_AS_SHOP=1", "QWETTY_API_KEY=", "TMPDIR=" + dir}
 	shop := start(t, env, os.Args[0], "-orders", "127.0.0.1:0", "-webhook", "127.0.0.1:0")
-	shop.await("INFO sent")
+	shop.await(`INFO sent job="answer`)
+	shop.await("/orders")
+	url := regexp.MustCompile(`http://\S+/orders`).FindString(shop.output.String())
+	if got := post(url, http.Header{}, []byte(`{"id":"1001","phone":"+62 000 0000 0240","status":"shipped"}`)); got != http.StatusAccepted {
+		t.Fatalf("the order got %d, want 202", got)
+	}
+	shop.await(`INFO sent job="order`)
 	shop.interrupt()
 	left, err := os.ReadDir(dir)
 	if err != nil || len(left) > 0 {

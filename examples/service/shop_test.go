@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -11,6 +10,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/riverqueue/river"
 
 	"github.com/qwetty-go/qwetty"
 	"github.com/qwetty-go/qwetty/internal/testkit"
@@ -49,8 +50,8 @@ func newFixture(t *testing.T) *fixture {
 	return f
 }
 
-func (f *fixture) start() *fixture {
-	s, err := startShop(f.t.Context(), f.db, "secret", f.log.Logger(), f.Options()...)
+func (f *fixture) start(opts ...qwetty.Option) *fixture {
+	s, err := startShop(f.t.Context(), f.db, "secret", f.log.Logger(), append(f.Options(), opts...)...)
 	if err != nil {
 		f.t.Fatal(err)
 	}
@@ -61,8 +62,14 @@ func (f *fixture) start() *fixture {
 
 func (f *fixture) stop() {
 	f.SetWebhook(nil, "")
-	if err := errors.Join(f.shop.client.Shutdown(context.Background()), f.shop.jobs.Stop(context.Background())); err != nil {
-		f.t.Errorf("shutdown: got %v, want no error", err)
+	if f.shop == nil {
+		return
+	}
+	if err := f.shop.client.Shutdown(context.Background()); err != nil {
+		f.t.Errorf("stopping the client: got %v, want no error", err)
+	}
+	if err := f.shop.jobs.Stop(context.Background()); err != nil {
+		f.t.Errorf("stopping the jobs: got %v, want no error", err)
 	}
 }
 
@@ -216,9 +223,9 @@ func TestMessagesArriveOnceDespiteFaults(t *testing.T) {
 	}
 }
 
-// wake ends the snoozes, which River counts in real time.
+// wake ends the snoozes and the backoffs, which River counts in real time.
 func (f *fixture) wake() {
-	f.exec(`UPDATE river_job SET state = 'available', scheduled_at = created_at WHERE state IN ('scheduled', 'available')`)
+	f.exec(`UPDATE river_job SET state = 'available', scheduled_at = created_at WHERE state IN ('scheduled', 'available', 'retryable')`)
 }
 
 func TestAJobOutlastsTheQuota(t *testing.T) {
@@ -294,5 +301,106 @@ func TestTheJobsOfTheEarlierShopMoveToRiver(t *testing.T) {
 	var left string
 	if err := f.db.QueryRow(`SELECT group_concat(coalesce(error, 'waiting')) FROM jobs`).Scan(&left); err != nil || left != "422" {
 		t.Errorf("the old table has %q (%v), want only the failed job", left, err)
+	}
+}
+
+func TestAJobThatNeedsReviewIsLeftForAPerson(t *testing.T) {
+	f := newFixture(t).start()
+	const other = "Another program has used this key."
+	if _, err := f.shop.client.Messages.Notify(t.Context(), `order "1" "shipped"`, phone, qwetty.Notification{Text: other}); err != nil {
+		t.Fatal(err)
+	}
+	f.ship("1", phone)
+	if !testkit.Eventually(func() bool { return strings.Contains(f.log.String(), "a person should look") }) {
+		t.Fatalf("the job was not left for a person:\n%s", f.log)
+	}
+	f.await("cancelled 1")
+	f.AssertSent(t, text(f.chatID, other))
+}
+
+func TestAPhotoIsAnswered(t *testing.T) {
+	f := newFixture(t).start()
+	f.await("")
+	f.ReceiveMedia(f.chatID, qwetty.MessageImage, "")
+	f.wantSent(text(f.chatID, answer))
+}
+
+func TestAMessageThatFailsAfterItsSendIsLogged(t *testing.T) {
+	f := newFixture(t).start()
+	delivered, failed := f.AddMessage(qwetty.Message{ChatID: f.chatID, SenderID: "u1"}), f.AddMessage(qwetty.Message{ChatID: f.chatID, SenderID: "u1"})
+	f.SetStatus(delivered.ID, qwetty.StatusDelivered)
+	f.SetStatus(failed.ID, qwetty.StatusFailed)
+	const line = `level=ERROR msg="a message did not reach its customer" message=`
+	if got := f.log.String(); strings.Count(got, line) != 1 || !strings.Contains(got, line+failed.ID+" chat="+f.chatID) {
+		t.Errorf("got the log\n%s\nwant one error, about %s", got, failed.ID)
+	}
+}
+
+func TestTwoTemplatesWithOneNameAreRefused(t *testing.T) {
+	srv := mock.New(t)
+	srv.AddTemplate(qwetty.Template{ID: "t1", Name: orderTemplate, Language: "en"})
+	srv.AddTemplate(qwetty.Template{ID: "t2", Name: orderTemplate + "_old", Language: "en"})
+	if id, err := findTemplate(t.Context(), srv.Client()); id != "t1" || err != nil {
+		t.Errorf("beside a similar name: got %q and the error %v, want t1", id, err)
+	}
+	srv.AddTemplate(qwetty.Template{ID: "t3", Name: orderTemplate, Language: "id"})
+	_, err := findTemplate(t.Context(), srv.Client())
+	for _, want := range []string{"2 templates", `t1 (language "en")`, `t3 (language "id")`} {
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got the error %v, want one with %s", err, want)
+		}
+	}
+}
+
+// wakeAtAge makes the jobs that old, and lets them run.
+func (f *fixture) wakeAtAge(age time.Duration) {
+	f.exec(`UPDATE river_job SET created_at = datetime('now', $1)`, fmt.Sprint(-age.Hours(), " hours"))
+	f.wake()
+}
+
+func TestAJobThatKeepsFailingIsLeftForAPersonAfterThreeDays(t *testing.T) {
+	limited := slices.Repeat([]mock.Fault{mock.RateLimited(10 * time.Minute)}, 3)
+	for name, c := range map[string]struct {
+		job    river.JobArgs
+		faults []mock.Fault
+		cause  string
+	}{
+		"a send that is told to wait":     {message{Key: "k", ChatID: "c1"}, limited, "429"},
+		"a send that is blocked":          {message{Key: "k", ChatID: "c1"}, slices.Repeat([]mock.Fault{mock.Status(401)}, 3), "401"},
+		"a catch-up that is told to wait": {catchUp{}, limited, "429"},
+		"a catch-up that is refused":      {catchUp{}, slices.Repeat([]mock.Fault{mock.Status(403)}, 3), "403"},
+		"the catch-up of one chat":        {catchUpChat{ChatID: "c1"}, limited, "429"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t).start()
+			f.AddChat(qwetty.Chat{ID: "c1"})
+			f.await("")
+			f.Fail(mock.AnyOp, c.faults...)
+			if err := f.shop.queue(t.Context(), c.job); err != nil {
+				t.Fatal(err)
+			}
+			for tries, age := range []time.Duration{71 * time.Hour, 73 * time.Hour} {
+				f.awaitRetries(tries + 1)
+				f.Advance(time.Hour)
+				f.wakeAtAge(age)
+			}
+			f.await("cancelled 1")
+			if err := f.db.QueryRow(`SELECT 1 FROM river_job WHERE json(errors) LIKE $1`, "%"+c.cause+"%").Scan(new(int)); err != nil {
+				t.Errorf("no job has the error %q: %v", c.cause, err)
+			}
+		})
+	}
+}
+
+// awaitRetries waits until River has stored that many snoozes and failures.
+func (f *fixture) awaitRetries(want int) {
+	f.t.Helper()
+	var got int
+	isAsWanted := func() bool {
+		err := f.db.QueryRow(`SELECT total(metadata ->> 'snoozes') + total(json_array_length(errors)) FROM river_job WHERE state != 'cancelled'`).Scan(&got)
+		return err == nil && got >= want
+	}
+	if !testkit.Eventually(isAsWanted) {
+		f.t.Fatalf("got %d retries, want %d:\n%s", got, want, f.log)
 	}
 }

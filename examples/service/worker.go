@@ -6,11 +6,16 @@ import (
 	"time"
 
 	"github.com/riverqueue/river"
+	"github.com/riverqueue/river/rivertype"
 
 	"github.com/qwetty-go/qwetty"
 )
 
-// A message is a job: the notice of an order, or else an answer in a chat.
+// maxJobAge ends a job that keeps failing. River does not count a snooze as an
+// attempt, so without this limit a job could snooze forever.
+const maxJobAge = 3 * 24 * time.Hour
+
+// A message is a job that sends the notice of an order or, without an Order, an answer in a chat.
 type message struct {
 	Key, ChatID string
 	Order       *order
@@ -20,62 +25,57 @@ type order struct{ ID, Phone, Status string }
 
 func (message) Kind() string { return "message" }
 
-// send is safe to repeat, also after a crash.
-func (s *shop) send(ctx context.Context, job *river.Job[message]) (err error) {
-	m := job.Args
-	if o := m.Order; o != nil {
-		_, err = s.client.Messages.Notify(ctx, m.Key, o.Phone, qwetty.Notification{
-			Text:       fmt.Sprintf("Your order %s is %s.", o.ID, o.Status),
-			TemplateID: s.templateID, Variables: map[string]string{"order": o.ID, "status": o.Status},
-		})
-	} else {
-		_, err = s.client.Messages.SendOnce(ctx, m.Key, m.ChatID, qwetty.MessageSendParams{Content: answer})
-	}
-	switch advice := qwetty.Advise(err); advice.Action {
-	case qwetty.ActionDone:
-		s.log.Info("sent", "job", m.Key)
+// send works on a message job. It is safe to repeat, also after a crash, as a key sends only once.
+func (s *shop) send(ctx context.Context, job *river.Job[message]) error {
+	sent, err := s.sendOnce(ctx, job.Args)
+	if err == nil {
+		s.log.Info("sent", "job", job.Args.Key, "message", sent.ID)
 		return nil
+	}
+	err = fmt.Errorf("%s: %w", job.Args.Key, err)
+	switch advice := qwetty.Advise(err); advice.Action {
 	case qwetty.ActionRetry:
-		s.log.Warn("will try again", "job", m.Key, "error", err)
-		return river.JobSnooze(advice.After) // a snooze uses up none of the job's attempts
+		return s.snooze(job.JobRow, advice.After, err)
 	case qwetty.ActionBlocked:
-		s.log.Error("will try again in an hour", "job", m.Key, "error", err)
-		return river.JobSnooze(time.Hour)
-	default:
-		s.log.Error("gave up: a person should look at this job", "job", m.Key, "error", err)
-		return river.JobCancel(err)
+		s.log.Error("blocked: check the API key and the quota", "error", err)
+		return s.snooze(job.JobRow, time.Hour, err)
+	default: // ActionReview and ActionFail: another try would not help, and might send twice
+		return s.giveUp(job.JobRow, err)
 	}
 }
 
-// A catchUp is the job that answers what came while the shop was down.
-type catchUp struct{}
-
-func (catchUp) Kind() string { return "catch_up" }
-
-func (s *shop) catchUp(ctx context.Context, _ *river.Job[catchUp]) error {
-	var firstStart int64
-	var cursor string
-	if err := s.db.QueryRowContext(ctx, `SELECT first_start_ms, feed_cursor FROM shop_state`).Scan(&firstStart, &cursor); err != nil {
-		return err
+func (s *shop) sendOnce(ctx context.Context, m message) (*qwetty.Message, error) {
+	o := m.Order
+	if o == nil {
+		return s.client.Messages.SendOnce(ctx, m.Key, m.ChatID, qwetty.MessageSendParams{Content: answer})
 	}
-	since := time.UnixMilli(firstStart)
-	feed := s.client.Messages.Changes(qwetty.ChangesParams{Cursor: cursor, Since: since})
-	for feed.More() {
-		messages, err := feed.Next(ctx)
-		if advice := qwetty.Advise(err); advice.Action == qwetty.ActionRetry {
-			return river.JobSnooze(advice.After) // after an error, River would wait longer each time
-		}
-		for _, m := range messages {
-			if err == nil && m.CreatedAt.After(since) && time.Since(m.CreatedAt) < 24*time.Hour { // or it is too late to answer
-				err = s.webhook.Replay(ctx, m)
-			}
-		}
-		if err != nil {
-			return err // River tries again, from the cursor
-		}
-		if _, err := s.db.ExecContext(ctx, `UPDATE shop_state SET feed_cursor = $1`, feed.Cursor()); err != nil {
-			return err
-		}
+	return s.client.Messages.Notify(ctx, m.Key, o.Phone, qwetty.Notification{
+		Text:       fmt.Sprintf("Your order %s is %s.", o.ID, o.Status),
+		TemplateID: s.templateID,
+		Variables:  map[string]string{"order": o.ID, "status": o.Status},
+	})
+}
+
+// snooze makes River run a job again after wait, unless the job is too old.
+func (s *shop) snooze(job *rivertype.JobRow, wait time.Duration, cause error) error {
+	if time.Since(job.CreatedAt) > maxJobAge {
+		return s.giveUp(job, cause)
 	}
-	return nil
+	s.log.Warn("will try again", "job_id", job.ID, "after", wait, "error", cause)
+	return river.JobSnooze(wait)
+}
+
+// backOff makes River run a job again after River's own growing wait, unless the job is too old.
+func (s *shop) backOff(job *rivertype.JobRow, cause error) error {
+	if time.Since(job.CreatedAt) > maxJobAge {
+		return s.giveUp(job, cause)
+	}
+	s.log.Warn("will try again", "job_id", job.ID, "error", cause)
+	return cause
+}
+
+// giveUp cancels a job. It stays in River's table with its cause, for a person to look at.
+func (s *shop) giveUp(job *rivertype.JobRow, cause error) error {
+	s.log.Error("gave up: a person should look at this job", "job_id", job.ID, "error", cause)
+	return river.JobCancel(cause)
 }
