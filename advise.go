@@ -15,10 +15,10 @@ type Action string
 
 // The actions.
 const (
-	// ActionReview means that a write may have been carried out, and that no later
-	// call can find out. Never repeat it: a person must look.
+	// ActionReview means that a person must look: a write may have been carried out and no
+	// later call can find out, or the key has sent another message. Never repeat the call.
 	ActionReview Action = "review"
-	// ActionDone means that the job is done: the error is nil or [ErrKeyUsed].
+	// ActionDone means that the job is done: the error is nil.
 	ActionDone Action = "done"
 	// ActionBlocked means that calls fail until someone acts or the month turns: the
 	// quota or a budget is spent, or the key is refused. Keep the job, and stop bulk work.
@@ -33,11 +33,9 @@ const (
 type Advice struct {
 	Action Action
 	// After is the least wait before a retry. It is set for ActionRetry, and then never zero.
+	// While the same call keeps failing on one client, it grows from a second to 10 minutes.
 	After time.Duration
 }
-
-// minRetryWait keeps a job that follows the advice from spinning.
-const minRetryWait = time.Second
 
 // Advise tells a job what to do with the error of any method, also if it is wrapped.
 // An error that is not this package's gets [ActionFail], unless it is a context's.
@@ -45,12 +43,12 @@ func Advise(err error) Advice {
 	switch {
 	case needsReview(err):
 		return Advice{Action: ActionReview}
-	case err == nil, errors.Is(err, ErrKeyUsed):
+	case err == nil:
 		return Advice{Action: ActionDone}
 	case isBlocked(err):
 		return Advice{Action: ActionBlocked}
-	case IsRetryable(err), hasEnded(err), errors.Is(err, errNoKey), errors.Is(err, ErrListUnstable):
-		return Advice{Action: ActionRetry, After: max(waitAskedFor(err), minRetryWait)}
+	case IsRetryable(err), mayWorkLater(err):
+		return Advice{Action: ActionRetry, After: max(longestWait(err), leastWait(err))}
 	default:
 		return Advice{Action: ActionFail}
 	}
@@ -66,7 +64,7 @@ func Advise(err error) Advice {
 func IsRetryable(err error) bool {
 	call, api := find[*callError](err), find[*APIError](err)
 	switch {
-	case needsReview(err), isBlocked(err):
+	case needsReview(err), isBlocked(err), errors.Is(err, ErrChannelDisconnected):
 		return false
 	case errors.Is(err, once.ErrUnsettled), once.IsTemporary(err), errors.Is(err, ledger.ErrFailed):
 		return true
@@ -83,7 +81,13 @@ func IsRetryable(err error) bool {
 }
 
 func needsReview(err error) bool {
-	return errors.Is(err, errUnknownForGood) || errors.Is(err, ErrOutcomeUnknown) && !errors.Is(err, once.ErrUnsettled)
+	cannotBeSettled := errors.Is(err, ErrOutcomeUnknown) && !errors.Is(err, once.ErrUnsettled)
+	return cannotBeSettled || errors.Is(err, errUnknownForGood) || errors.Is(err, ErrKeyUsed)
+}
+
+// mayWorkLater is true for the errors that a job should outlast, although they are not transient.
+func mayWorkLater(err error) bool {
+	return hasEnded(err) || errors.Is(err, errNoKey) || errors.Is(err, ErrListUnstable) || errors.Is(err, ErrChannelDisconnected)
 }
 
 func isBlocked(err error) bool {
@@ -103,20 +107,6 @@ func isQuota(err error) bool { return find[*QuotaExceededError](err) != nil }
 
 func hasEnded(err error) bool {
 	return errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
-}
-
-// waitAskedFor returns the longest wait that the server or the limiter named.
-func waitAskedFor(err error) (wait time.Duration) {
-	if call := find[*callError](err); call != nil {
-		return max(waitAskedFor(call.last), waitAskedFor(call.stop))
-	}
-	if limited := find[*RateLimitError](err); limited != nil {
-		wait = limited.RetryAfter
-	}
-	if api := find[*APIError](err); api != nil {
-		wait = max(wait, api.retryAfter)
-	}
-	return wait
 }
 
 // find is [errors.As]. It returns nil if err holds no E.

@@ -14,11 +14,10 @@ import (
 
 func TestAdviseOnErrorsMadeByHand(t *testing.T) {
 	for want, errs := range map[qwetty.Action][]error{
-		qwetty.ActionReview:  {qwetty.ErrOutcomeUnknown, &qwetty.UnknownOutcomeError{}, errors.Join(qwetty.ErrOutcomeUnknown, qwetty.ErrForbidden)},
-		qwetty.ActionDone:    {qwetty.ErrKeyUsed},
+		qwetty.ActionReview:  {qwetty.ErrOutcomeUnknown, &qwetty.UnknownOutcomeError{}, errors.Join(qwetty.ErrOutcomeUnknown, qwetty.ErrForbidden), qwetty.ErrKeyUsed},
 		qwetty.ActionBlocked: {&qwetty.QuotaExceededError{}, qwetty.ErrBudgetSpent, qwetty.ErrUnauthorized, &qwetty.APIError{StatusCode: 403}},
-		qwetty.ActionRetry:   {context.Canceled, context.DeadlineExceeded, qwetty.ErrListUnstable, qwetty.ErrShutdown, &qwetty.RateLimitError{}, &qwetty.APIError{StatusCode: 502}},
-		qwetty.ActionFail:    {errors.New("other"), qwetty.ErrNotFound, qwetty.ErrValidation, qwetty.ErrSendFailed, &qwetty.DecodeError{}},
+		qwetty.ActionRetry:   {context.Canceled, context.DeadlineExceeded, qwetty.ErrListUnstable, qwetty.ErrChannelDisconnected, qwetty.ErrShutdown, &qwetty.RateLimitError{}, &qwetty.APIError{StatusCode: 502}},
+		qwetty.ActionFail:    {errors.New("other"), qwetty.ErrNotFound, qwetty.ErrValidation, qwetty.ErrSendFailed, qwetty.ErrNotSent, &qwetty.DecodeError{}},
 	} {
 		for _, err := range errs {
 			got := qwetty.Advise(fmt.Errorf("the job: %w", err))

@@ -16,7 +16,9 @@ import (
 type call struct {
 	*Client
 	settings
-	clock clock.Call
+	clock   clock.Call
+	history *history
+	permit  *throttle.Permit // nil unless the call prepares a send, or looks up a number
 }
 
 var errPanicked = errors.New("qwetty: the call panicked")
@@ -36,7 +38,9 @@ func run[T any](ctx context.Context, c *Client, route string, opts []RequestOpti
 		return result, badOption
 	}
 	err = errPanicked // unless f returns
-	return f(ctx, call{Client: c, settings: s, clock: callClock})
+	h := &history{route: route, began: callClock.Now()}
+	result, err = f(ctx, call{Client: c, settings: s, clock: callClock, history: h})
+	return result, c.withAdvisedWait(h, callClock, err)
 }
 
 // A handler is the part of the loop that differs between methods.
@@ -61,12 +65,14 @@ func (c call) send(ctx context.Context, r *request, h handler) (*wire.Reply, int
 	if h.timeAtStart > 0 {
 		turn.FollowsWait(h.timeAtStart)
 	}
+	defer func() { c.history.isExcused = c.history.isExcused || turn.LackedSlot() }()
 	var lastReply *wire.Reply
 	end := callError{route: r.route.name, attempts: h.earlierAttempts}
 	for {
 		a, err := c.attempt(ctx, r, h, turn)
 		if err != nil {
-			end.stopBeforeSending(err, c.clock.Now())
+			c.history.noteRefusal(err)
+			end.stopBeforeSending(err, r.isWrite(), c.clock.Now())
 			break
 		}
 		end.attempts++
@@ -78,6 +84,7 @@ func (c call) send(ctx context.Context, r *request, h handler) (*wire.Reply, int
 		if failed == nil {
 			return a.reply, end.attempts, nil
 		}
+		c.history.noteFailure(a, ctx.Err() != nil, c.clock.Now())
 		lastReply, end.last, end.transient = a.reply, failed.cause, failed.transient
 		// One doubtful attempt makes the outcome unknown, whatever later ones meet.
 		end.unknown = end.unknown || failed.doubtful && r.isWrite()
@@ -126,6 +133,12 @@ func (c call) attempt(ctx context.Context, r *request, h handler, turn *throttle
 	// The timeout starts before beforeSend, so that a process that freezes there cannot send late.
 	attemptCtx, cancel := c.clock.WithTimeout(ctx, r.attemptTimeout)
 	defer cancel()
+	sendCtx, untilSent := attemptCtx, context.Context(nil)
+	if r.gracefulCancel && r.isWrite() {
+		sendCtx, cancel = c.clock.WithTimeout(context.WithoutCancel(ctx), r.attemptTimeout)
+		defer cancel()
+		untilSent = ctx
+	}
 	if c.lowPriority && c.lowBudget != nil {
 		refund, err := c.lowBudget.take(attemptCtx, c.clock.Now())
 		if err != nil {
@@ -143,19 +156,19 @@ func (c call) attempt(ctx context.Context, r *request, h handler, turn *throttle
 
 	outcome = throttle.Outcome{}
 	sentAt := c.clock.Now()
-	result := c.exchange(attemptCtx, cancel, r, key)
+	result := c.exchange(sendCtx, cancel, r, transport.Request{Key: key, UntilSent: untilSent})
 	took := c.clock.Now().Sub(sentAt)
 	hasLeft = !result.NotSent
 	if result.Reply != nil {
 		result.Reply.SentAt, result.Reply.ReceivedAt = sentAt, sentAt.Add(took)
 	}
-	if result.Err != nil && ctx.Err() == nil && errors.Is(context.Cause(attemptCtx), context.DeadlineExceeded) {
+	if result.Err != nil && ctx.Err() == nil && errors.Is(context.Cause(sendCtx), context.DeadlineExceeded) {
 		result.Err = fmt.Errorf("the attempt timed out after %v: %w", r.attemptTimeout, context.DeadlineExceeded)
 	}
 
 	decoder := wire.Decoder{Models: models}
 	failed := c.classify(r, key, result, func() error { return h.decode(&decoder, result.Reply) })
-	outcome, health = slotOutcome(result.Reply, failed), healthOf(result.Reply, failed, ctx.Err() != nil, took)
+	outcome, health = slotOutcome(result.Reply, failed), healthOf(r, result.Reply, failed, ctx.Err() != nil, took)
 	if failed != nil && isQuota(failed.cause) {
 		c.throttle.Evict(cloneError(failed.cause)) // they would all get the same answer
 	}
@@ -179,18 +192,19 @@ func (c call) spendBudget(ctx context.Context, beforeSend func(context.Context) 
 	return nil
 }
 
-func (c call) exchange(ctx context.Context, cancel context.CancelFunc, r *request, key string) transport.Result {
+// exchange fills in the rest of out from r, and sends it.
+func (c call) exchange(ctx context.Context, cancel context.CancelFunc, r *request, out transport.Request) transport.Result {
 	c.counters.requests.Add(1)
 	c.counters.inFlight.Add(1)
 	defer c.counters.inFlight.Add(-1)
 	if c.cache != nil && r.isWrite() {
 		defer c.cache.Invalidate(r.path)
 	}
-	url := c.baseURL + r.path
+	out.Method, out.URL, out.Header, out.Body = r.method, c.baseURL+r.path, r.header, r.body
 	if r.rawQuery != "" {
-		url += "?" + r.rawQuery
+		out.URL += "?" + r.rawQuery
 	}
-	return c.transport.Send(ctx, cancel, transport.Request{Method: r.method, URL: url, Key: key, Header: r.header, Body: r.body})
+	return c.transport.Send(ctx, cancel, out)
 }
 
 // waitToRetry sleeps before the next attempt, or says why there will be none.
@@ -209,14 +223,4 @@ func (c call) waitToRetry(ctx context.Context, r *request, turn *throttle.Turn, 
 	}
 	c.observer.wait(ctx, w)
 	return turn.Sleep(ctx, w.Duration)
-}
-
-// callerFor tells the throttle what it needs to know of a request.
-func (c call) callerFor(ctx context.Context, r *request) throttle.Caller {
-	return throttle.Caller{
-		Clock: c.clock, Lane: r.lane(), Write: r.isWrite(), ChatID: r.recipient(), Timeout: r.attemptTimeout, MaxWait: r.maxWait,
-		OnWait: func(reason throttle.Reason, d time.Duration) {
-			c.observer.wait(ctx, Wait{Route: r.route.name, Reason: waitReasons[reason], Duration: d})
-		},
-	}
 }

@@ -96,11 +96,13 @@ func slotOutcome(reply *wire.Reply, failed *failure) throttle.Outcome {
 // quickCancel is the time within which a cancelled attempt says nothing about the server.
 const quickCancel = 2 * time.Second
 
-// healthOf is what the hold on writes learns from an attempt.
-func healthOf(reply *wire.Reply, failed *failure, cancelled bool, took time.Duration) throttle.Health {
+// healthOf is what the hold learns from an attempt.
+func healthOf(r *request, reply *wire.Reply, failed *failure, cancelled bool, took time.Duration) throttle.Health {
 	switch {
 	case failed == nil, reply != nil && !failed.doubtful && !failed.transient:
 		return throttle.Healthy
+	case r.lowPriority && reply != nil && reply.Status == http.StatusServiceUnavailable:
+		return throttle.Doubtful // it leaves nothing in doubt, but each retry spends the budget
 	case !failed.doubtful, reply == nil && cancelled && took <= quickCancel:
 		return throttle.Unclear
 	default:

@@ -70,20 +70,30 @@ func (e *callError) Error() string {
 	return fmt.Sprintf("qwetty: %s: %s (%s)", e.route, strings.Join(slices.Compact(parts), "; "), count)
 }
 
-// refusalCauses names the throttle's own reasons. The others are the rate limit.
-var refusalCauses = map[throttle.Reason]string{
-	throttle.Held:    "writes are held during an outage, because the last ones had an unknown outcome",
-	throttle.TooLate: "after its wait the write would start too close to the context's deadline",
+// refusalCause names the throttle's own reasons. It returns "" for the rate limit.
+func refusalCause(reason throttle.Reason, isWrite bool) string {
+	switch {
+	case reason == throttle.Held && isWrite:
+		return "writes are held during an outage, because the last ones failed or had an unknown outcome"
+	case reason == throttle.Held:
+		return "low-priority reads are held during an outage, because the last ones failed"
+	case reason == throttle.TooLate && isWrite:
+		return "after its wait the write would start too close to the context's deadline"
+	case reason == throttle.TooLate:
+		return "the read would start too close to the context's deadline"
+	default:
+		return ""
+	}
 }
 
 // stopBeforeSending records why the next attempt was never made.
-func (e *callError) stopBeforeSending(err error, now time.Time) {
+func (e *callError) stopBeforeSending(err error, isWrite bool, now time.Time) {
 	refusal := find[*throttle.Refusal](err)
 	if refusal == nil {
 		e.stop = cloneError(err)
 		return
 	}
-	limited := &RateLimitError{RetryAfter: refusal.RetryAfter, Limit: refusal.Limit, cause: refusalCauses[refusal.Reason]}
+	limited := &RateLimitError{RetryAfter: refusal.RetryAfter, Limit: refusal.Limit, cause: refusalCause(refusal.Reason, isWrite)}
 	if limited.RetryAfter > 0 {
 		limited.Reset = now.Add(limited.RetryAfter)
 	}

@@ -44,6 +44,7 @@ func (c call) fetchInto(ctx context.Context, rt route, body, out any) error {
 
 // do sends a request, or takes its reply from the cache.
 func (c call) do(ctx context.Context, r *request, decode func(*wire.Decoder, *wire.Reply) error) error {
+	c.history.first = cmp.Or(c.history.first, r)
 	send := c.send
 	if c.cache != nil && r.route.cacheable && !r.route.walk {
 		send = c.sendCached

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/qwetty-go/qwetty/internal/list"
+	"github.com/qwetty-go/qwetty/internal/wire"
 )
 
 // ChangesParams says where a [Feed] begins. With neither field, it reads everything.
@@ -24,11 +25,12 @@ type ChangesParams struct {
 // Items may repeat, so store them by id. Deletions are not reported, nor are later
 // changes of a message's status. A Feed is not safe for concurrent use.
 type Feed[T any] struct {
-	round round[T] // nil if err is set
-	route string
-	name  string // of the feed that a cursor belongs to
-	given string
-	err   error // a bad cursor or option
+	client *Client
+	round  round[T] // nil if err is set
+	route  string
+	name   string // of the feed that a cursor belongs to
+	given  string
+	err    error // a bad cursor or option
 }
 
 type round[T any] interface {
@@ -49,7 +51,7 @@ func (f *Feed[T]) Next(ctx context.Context) ([]T, error) {
 		return nil, f.err
 	}
 	batch, err := f.round.Next(ctx)
-	return batch, onRoute(f.route, err)
+	return batch, f.client.endListStep(ctx, f.route, f.name, !f.More(), err)
 }
 
 // Cursor returns the feed's place, after all that Next has returned. One from the
@@ -92,7 +94,7 @@ func messageChanges(c *Client, p ChangesParams, opts []RequestOption) *Feed[Mess
 	opts = slices.Clone(opts)
 	messages := list.ChatSource[Message]{
 		Of: func(chatID string) list.Source[Message] {
-			return pagesOf[Message](c, listMessages.with(chatID), ListParams{}, opts)
+			return askingTwiceIfGone(pagesOf[Message](c, listMessages.with(chatID), ListParams{}, opts))
 		},
 		IsGone: isChatGone,
 		OnOddChat: func(ctx context.Context) {
@@ -104,8 +106,21 @@ func messageChanges(c *Client, p ChangesParams, opts []RequestOption) *Feed[Mess
 	})
 }
 
+// askingTwiceIfGone keeps one stray 404 from making a feed pass over a chat's messages for good.
+func askingTwiceIfGone(source list.Source[Message]) list.Source[Message] {
+	fetch := source.Fetch
+	source.Fetch = func(ctx context.Context, want list.Request) (wire.List[Message], error) {
+		page, err := fetch(ctx, want)
+		if isChatGone(err) {
+			return fetch(ctx, want)
+		}
+		return page, err
+	}
+	return source
+}
+
 func newFeed[T any](c *Client, rt route, routeName string, p ChangesParams, opts []RequestOption, open func(list.Start) (round[T], error)) *Feed[T] {
-	f := &Feed[T]{route: routeName, given: p.Cursor}
+	f := &Feed[T]{client: c, route: routeName, given: p.Cursor}
 	r, err := c.nameList(rt, ListParams{}, opts)
 	if err != nil {
 		f.err = err

@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"iter"
+	"maps"
+	"strings"
 	"time"
 )
 
@@ -86,4 +88,24 @@ func (c call) explainNotFound(ctx context.Context, chatID string, err error) err
 		return checkErr
 	}
 	return err
+}
+
+func (c Chat) isConnected() bool {
+	return c.Channel == nil || !strings.EqualFold(string(c.Channel.State), string(ChannelDisconnected))
+}
+
+// clone keeps callers from changing each other's results.
+func (c Chat) clone() *Chat {
+	c.Extra = maps.Clone(c.Extra)
+	if c.Contact != nil {
+		contact := *c.Contact
+		contact.Extra = maps.Clone(contact.Extra)
+		c.Contact = &contact
+	}
+	if c.Channel != nil {
+		channel := *c.Channel
+		channel.Extra = maps.Clone(channel.Extra)
+		c.Channel = &channel
+	}
+	return &c
 }

@@ -36,8 +36,13 @@ type Client struct {
 	counters     *counters
 	lowBudget    *lowBudget // nil without WithLowPriorityBudget
 	countryCode  string
-	phoneIndexes *sync.Map    // a *phoneIndex for each query
-	sender       *once.Sender // nil without WithLedger
+	phoneIndexes *sync.Map // a *phonebook.Index for each owner
+	firstKeyHash *atomic.Pointer[string]
+	streaks      *throttle.Streaks
+
+	// These are nil without WithLedger.
+	ledger Ledger
+	sender *once.Sender
 }
 
 // NewClient returns a client. The key comes from [WithAPIKey] or else
@@ -62,6 +67,9 @@ func NewClient(opts ...Option) (*Client, error) {
 		observer:       &observer{logger: cfg.logger, hooks: cfg.hooks},
 		countryCode:    cfg.countryCode,
 		phoneIndexes:   &sync.Map{},
+		firstKeyHash:   &atomic.Pointer[string]{},
+		streaks:        &throttle.Streaks{},
+		ledger:         cfg.ledger,
 		counters:       &counters{},
 	}
 	c.throttle = newThrottle(cfg, c.observer)
@@ -122,7 +130,7 @@ func (c *Client) Shutdown(ctx context.Context) error {
 }
 
 // CloseIdleConnections closes the connections that no call is using. They close
-// by themselves after 30 seconds, and the client stays usable.
+// by themselves after 4 seconds, and the client stays usable.
 func (c *Client) CloseIdleConnections() { c.transport.CloseIdleConnections() }
 
 // Stats is a snapshot of a client, for a gauge or a health page.

@@ -37,11 +37,16 @@ var (
 	// sent, unless the error also matches ErrOutcomeUnknown.
 	ErrShutdown = throttle.ErrShutdown
 	// ErrKeyUsed means that the key of SendOnce or Notify has already sent a different
-	// message. That message is returned with it. Do not retry.
+	// message, which is returned with it. This one was not sent: it needs a key of its own.
 	ErrKeyUsed = errors.New("the key has already sent a different message to this customer")
 	// ErrSendFailed means that Qwetty accepted the message of SendOnce or Notify with
 	// the status FAILED. The customer got nothing, and the key is free.
 	ErrSendFailed = errors.New("the message was stored with the status FAILED")
+	// ErrChannelDisconnected means that Qwetty refused the message of SendOnce or Notify, and
+	// that the chat's channel is disconnected. The key is free, and [Advise] says to retry in an hour.
+	ErrChannelDisconnected = errors.New("the chat's channel is disconnected")
+	// ErrNotSent is from [MessageService.Notified]: nothing has been sent under the key.
+	ErrNotSent = errors.New("nothing has been sent under this key")
 	// ErrWindowClosed means that the [Notification] has only a Text, and the customer's
 	// 24 hours are over. Nothing was sent, and the key is free.
 	ErrWindowClosed = errors.New("the customer has not written in the last 24 hours, and the notification has no template")
@@ -121,8 +126,8 @@ func (e *APIError) Is(target error) bool {
 }
 
 // RateLimitError is a 429, or the client's own refusal of a call that could not
-// start in time: no slot came free, a write would have started too close to its
-// deadline, or writes are held during an outage. Only a 429 also matches [*APIError].
+// start in time: no slot came free, a request would have started too close to the
+// deadline, or it is held during an outage. Only a 429 also matches [*APIError].
 type RateLimitError struct {
 	// RetryAfter is the least time to wait, or 0 if that is not known.
 	RetryAfter time.Duration

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/qwetty-go/qwetty/internal/list"
 	"github.com/qwetty-go/qwetty/internal/wire"
 )
 
@@ -204,6 +205,29 @@ func (s *MessageService) Paginate(chatID string, p MessageListParams, opts ...Re
 // finds that messages do not move it.
 func (s *MessageService) Changes(p ChangesParams, opts ...RequestOption) *Feed[Message] {
 	return messageChanges(s.client, p, opts)
+}
+
+// Get returns a message as it is now, with its latest status. Qwetty has no route for one
+// message, so Get reads the chat, newest first: one request for a recent message, and 1.2 for
+// each 100 newer ones. The error matches [ErrNotFound] if the chat is gone or lacks the message.
+func (s *MessageService) Get(ctx context.Context, chatID, messageID string, opts ...RequestOption) (*Message, error) {
+	return run(ctx, s.client, listMessages.name, opts, func(ctx context.Context, c call) (*Message, error) {
+		if strings.TrimFunc(messageID, wire.IsBlank) == "" {
+			return nil, invalidf("%s: the message's id is %q", listMessages.name, messageID)
+		}
+		c.history.setName(chatID, messageID)
+		c.notFoundMeansNoChat = true
+		for crawl := c.newestMessages(chatID, list.MaxLimit); crawl.More(); {
+			messages, err := crawl.Next(ctx)
+			if err != nil {
+				return nil, resumable(listMessages.name, err)
+			}
+			if i := slices.IndexFunc(messages, func(m Message) bool { return m.ID == messageID }); i >= 0 {
+				return &messages[i], nil
+			}
+		}
+		return nil, onRoute(listMessages.name, fmt.Errorf("%w: the chat has no such message", ErrNotFound))
+	})
 }
 
 // Send sends a message to a chat's customer. If the error matches

@@ -52,7 +52,9 @@ func WithBaseURL(baseURL string) Option {
 }
 
 // WithHTTPClient sends through a copy of hc that follows no redirect. Its
-// transport must not retry: that could send a message twice.
+// transport must not retry: that could send a message twice. Give it an IdleConnTimeout
+// of 4 seconds, as the default has, or a send may meet a connection that the server has
+// closed, and end as unknown.
 func WithHTTPClient(hc *http.Client) Option {
 	return clientOption(func(c *config) error {
 		c.httpClient = hc

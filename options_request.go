@@ -35,6 +35,7 @@ type policy struct {
 	attemptTimeout, maxWait  time.Duration
 	settleTime               time.Duration
 	atLeastOnce, lowPriority bool
+	gracefulCancel           bool
 }
 
 var defaultPolicy = policy{
@@ -108,7 +109,7 @@ func WithAttemptTimeout(d time.Duration) RequestOption {
 }
 
 // WithMaxWait sets the longest single wait that the server may impose, and the
-// longest that a write is held during an outage. Past it, a call returns its
+// longest that a request is held during an outage. Past it, a call returns its
 // error. The default is 2 minutes; with 0 a call never waits for either. It does
 // not bound the wait for a slot.
 func WithMaxWait(d time.Duration) RequestOption {
@@ -134,6 +135,16 @@ func WithAtLeastOnce() RequestOption {
 func WithLowPriority() RequestOption {
 	return requestOption(func(s *settings) error {
 		s.lowPriority = true
+		return nil
+	})
+}
+
+// WithGracefulCancel lets a write that has left get its reply although the context ends, so
+// that stopping a worker leaves no send in doubt. That takes at most [WithAttemptTimeout].
+// The context still ends every wait and every read.
+func WithGracefulCancel() RequestOption {
+	return requestOption(func(s *settings) error {
+		s.gracefulCancel = true
 		return nil
 	})
 }
@@ -169,7 +180,8 @@ func WithHeader(name, value string) RequestOption {
 }
 
 // WithQuery adds a query parameter. Repeat it for several values. A call's
-// values replace the client's of the same name.
+// values replace the client's of the same name. The reads of SendOnce and Notify carry
+// only the names that the client has.
 func WithQuery(name, value string) RequestOption {
 	return requestOption(func(s *settings) error {
 		if s.extraQuery == nil {

@@ -21,10 +21,11 @@ import (
 //
 // A Paginator is not safe for concurrent use.
 type Paginator[T any] struct {
-	walk  *list.Walk[T]
-	route string
-	name  string // of the list that a checkpoint belongs to
-	err   error  // a bad argument
+	client *Client
+	walk   *list.Walk[T]
+	route  string
+	name   string // of the list that a checkpoint belongs to
+	err    error  // a bad argument
 }
 
 // Paginate walks any list endpoint, such as "/channels", also one that is not paged. Items
@@ -35,7 +36,7 @@ func Paginate[T any](c *Client, path string, p ListParams, opts ...RequestOption
 }
 
 func newPaginator[T any](c *Client, rt route, params ListParams, opts []RequestOption) *Paginator[T] {
-	p := &Paginator[T]{route: rt.name}
+	p := &Paginator[T]{client: c, route: rt.name}
 	cfg := list.Config{Plan: list.OnlyOwnOrder, Limit: params.Limit, IsChat: rt.name == listMessages.name}
 	r, err := c.nameList(rt, params, opts)
 	switch {
@@ -129,7 +130,7 @@ func (p *Paginator[T]) Next(ctx context.Context) ([]T, error) {
 		return nil, p.err
 	}
 	batch, err := p.walk.Next(ctx)
-	return batch, onRoute(p.route, err)
+	return batch, p.client.endListStep(ctx, p.route, p.name, !p.More(), err)
 }
 
 // Progress returns how many items have been returned, and how many the list

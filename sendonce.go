@@ -3,7 +3,6 @@ package qwetty
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -27,18 +26,23 @@ import (
 //
 // A result has at least ID and ChatID: the message has been sent, by this call or an
 // earlier one. Give any error to [Advise]. Those of SendOnce's own are [ErrKeyUsed],
-// [ErrSendFailed] and [*UnknownOutcomeError]. An error also matches [ErrOutcomeUnknown]
-// while the key has an attempt that a later call must settle.
+// [ErrSendFailed], [ErrChannelDisconnected] and [*UnknownOutcomeError]. An error also matches
+// [ErrOutcomeUnknown] while the key has an attempt that a later call must settle.
 //
 // [WithAtLeastOnce] is ignored. docs/sending.md lists what the promise rests on.
 //
 // POST /chats/{id}/messages: https://docs.qwetty.com/api/messages
 func (s *MessageService) SendOnce(ctx context.Context, key, chatID string, p MessageSendParams, opts ...RequestOption) (*Message, error) {
 	return run(ctx, s.client, sendMessage.name, opts, func(ctx context.Context, c call) (*Message, error) {
-		o, err := newOnceCall(ctx, c, key, chatID, p)
+		o, err := newOnceCall(ctx, c, key)
 		if err != nil {
 			return nil, err
 		}
+		defer o.permit.Return()
+		if err := o.setMessages(chatID, p); err != nil {
+			return nil, err
+		}
+		c.history.setName(key, chatID)
 		outcome, err := o.job.Send(ctx, chatID)
 		return o.result(chatID, outcome, err)
 	})
@@ -53,7 +57,6 @@ type onceCall struct {
 	fallback *MessageSendParams
 
 	timeAtStart time.Duration
-	hasWaited   bool
 	lastReply   *wire.Reply
 	lastFailure error
 	seen        []Message // by the latest send or look
@@ -66,9 +69,8 @@ func always(p MessageSendParams) chooser {
 	return func(context.Context, string) (MessageSendParams, time.Time, error) { return p, time.Time{}, nil }
 }
 
-// newOnceCall checks the messages that the call may send to a chat. It chooses the first,
-// and a second is the fallback.
-func newOnceCall(ctx context.Context, c call, key, chatID string, messages ...MessageSendParams) (*onceCall, error) {
+// newOnceCall returns the call for a key. Its permit's Return must follow.
+func newOnceCall(ctx context.Context, c call, key string) (*onceCall, error) {
 	switch {
 	case c.sender == nil:
 		return nil, invalidf("SendOnce and Notify need WithLedger, to remember across a crash what they have sent")
@@ -76,21 +78,29 @@ func newOnceCall(ctx context.Context, c call, key, chatID string, messages ...Me
 		return nil, invalidf("SendOnce and Notify need a key that is not empty")
 	}
 	c.atLeastOnce, c.notFoundMeansNoChat = false, true
-	o := &onceCall{call: c, timeAtStart: throttle.TimeLeft(ctx), choose: always(messages[0])}
-	if len(messages) > 1 {
-		o.fallback = &messages[1]
-	}
+	c.permit = c.newPermit(ctx, sendMessage)
+	o := &onceCall{call: c, timeAtStart: throttle.TimeLeft(ctx)}
 	o.job = &once.Job{
 		Sender: c.sender, Caller: o, Clock: c.clock, Key: key,
 		LowPriority: c.lowPriority, MaxAttempts: c.maxAttempts, AttemptTimeout: c.attemptTimeout, SettleTime: c.settleTime,
 	}
+	return o, nil
+}
+
+// setMessages checks the messages that the call may send to a chat. It chooses the first,
+// and a second is the fallback.
+func (o *onceCall) setMessages(chatID string, messages ...MessageSendParams) error {
+	o.choose = always(messages[0])
+	if len(messages) > 1 {
+		o.fallback = &messages[1]
+	}
 	for _, p := range messages {
-		if _, err := c.newRequest(sendMessage.with(chatID), nil, p); err != nil {
-			return nil, err
+		if _, err := o.newRequest(sendMessage.with(chatID), nil, p); err != nil {
+			return err
 		}
 		o.job.Drafts = append(o.job.Drafts, p.draft())
 	}
-	return o, nil
+	return nil
 }
 
 func (p MessageSendParams) draft() once.Draft {
@@ -103,69 +113,15 @@ func (p MessageSendParams) draft() once.Draft {
 
 func (t MessageType) canonical() string { return strings.ToUpper(string(cmp.Or(t, MessageText))) }
 
-// Post implements once.Caller.
-func (o *onceCall) Post(ctx context.Context, chatID string) error {
-	for {
-		p, until, err := o.choose(ctx, chatID)
-		if err == nil {
-			err = o.post(ctx, chatID, p, until)
-			err = o.reader().explainNotFound(ctx, chatID, err)
-		}
-		// Qwetty knows the 24 hours better than we do: the times that we read may be wrong.
-		isRefused := statusOf(err) == http.StatusBadRequest || statusOf(err) == http.StatusUnprocessableEntity
-		if isRefused && p.Content != "" && o.fallback != nil {
-			o.choose = always(*o.fallback)
-		} else if !errors.Is(err, errChoiceExpired) {
-			return err
-		}
-	}
-}
-
-var errChoiceExpired = errors.New("the choice of the message has expired")
-
-func (o *onceCall) post(ctx context.Context, chatID string, p MessageSendParams, until time.Time) error {
-	r, err := o.newRequest(sendMessage.with(chatID), nil, p)
-	if err != nil {
-		return err
-	}
-	var m Message
-	h := handler{
-		decode: func(d *wire.Decoder, reply *wire.Reply) error { return d.Data(reply, &m) },
-		beforeSend: func(ctx context.Context) error {
-			if !until.IsZero() && !o.clock.Now().Before(until) {
-				return errChoiceExpired
-			}
-			return o.job.Begin(ctx, p.draft())
-		},
-		afterSend: func(ctx context.Context, a attempt) {
-			o.lastReply = a.reply
-			if a.failed != nil {
-				o.lastFailure = a.failed.cause
-				o.job.End(ctx, once.Exchange{}, nil, a.failed.doubtful)
-				return
-			}
-			o.seen = []Message{m}
-			evidence := m.evidence()
-			o.job.End(ctx, exchangeOf(a.reply), &evidence, false)
-		},
-		earlierAttempts: o.job.Attempts,
-	}
-	if o.hasWaited {
-		h.timeAtStart = o.timeAtStart
-	}
-	_, _, err = o.send(ctx, r, h)
-	if err == nil && m.evidence().Failed {
-		return ErrSendFailed
-	}
-	return err
-}
+// TakePermit implements once.Caller.
+func (o *onceCall) TakePermit(ctx context.Context) error { return o.takePermit(ctx, sendMessage) }
 
 // Interrupted implements once.Caller.
 func (o *onceCall) Interrupted(ctx context.Context) error { return o.throttle.Interrupted(ctx) }
 
 // OnWait implements once.Caller.
 func (o *onceCall) OnWait(ctx context.Context, d time.Duration) {
-	o.hasWaited = true
+	o.permit.Return()
 	o.observer.wait(ctx, Wait{Route: sendMessage.name, Reason: WaitSettle, Duration: d, Err: o.lastFailure})
 }
 
@@ -178,18 +134,11 @@ func (o *onceCall) OnLostRecord(ctx context.Context, err error) {
 // result turns the end of the job into that of the method.
 func (o *onceCall) result(chatID string, outcome once.Outcome, cause error) (*Message, error) {
 	o.storeResponse(o.lastReply, o.job.Attempts)
-	end := &callError{route: sendMessage.name, attempts: o.job.Attempts}
 	switch {
 	case cause != nil:
 		return nil, o.unfinished(outcome, cause)
 	case outcome.State == once.Unknown:
-		end.unknown, end.stop = true, &UnknownOutcomeError{ChatID: chatID, AttemptedAt: outcome.AttemptedAt, MessageID: outcome.MessageID}
-		if outcome.Refusal != 0 {
-			refusal := &APIError{StatusCode: int(outcome.Refusal)}
-			refusal.unmatched = refusal.StatusCode == http.StatusNotFound // ErrNotFound would say that the key is free
-			end.last = fmt.Errorf("the chat may not be read: %w", refusal)
-		}
-		return nil, end
+		return nil, o.unknown(chatID, outcome)
 	}
 	sent := Message{ID: outcome.MessageID}
 	for _, m := range o.seen {
@@ -201,8 +150,19 @@ func (o *onceCall) result(chatID string, outcome once.Outcome, cause error) (*Me
 	if o.job.Wanted(chatID, outcome) {
 		return &sent, nil
 	}
-	end.stop = ErrKeyUsed
-	return &sent, end
+	return &sent, &callError{route: sendMessage.name, attempts: o.job.Attempts, stop: ErrKeyUsed}
+}
+
+// unknown is the error of a key whose outcome is unknown for good.
+func (o *onceCall) unknown(chatID string, outcome once.Outcome) error {
+	end := &callError{route: sendMessage.name, attempts: o.job.Attempts, unknown: true}
+	end.stop = &UnknownOutcomeError{ChatID: chatID, AttemptedAt: outcome.AttemptedAt, MessageID: outcome.MessageID}
+	if outcome.Refusal != 0 {
+		refusal := &APIError{StatusCode: int(outcome.Refusal)}
+		refusal.unmatched = refusal.StatusCode == http.StatusNotFound // ErrNotFound would say that the key is free
+		end.last = fmt.Errorf("the chat may not be read: %w", refusal)
+	}
+	return end
 }
 
 // unfinished is the error of a job whose key is still free, or has an attempt to settle.

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/qwetty-go/qwetty/internal/list"
@@ -14,7 +16,15 @@ import (
 // reader returns the call with the settings for the reads that go with a send.
 func (o *onceCall) reader() call {
 	c := o.call
-	c.extraQuery, c.response = nil, nil // they were meant for the send
+	c.response = nil // it was meant for the send
+	// A parameter of the client's, such as a tenant, may decide which chats there are.
+	// The call's value counts, as the send goes with that one.
+	c.extraQuery = url.Values{}
+	for name := range c.defaults.extraQuery {
+		if !slices.Contains([]string{"page", "limit", "search", "sort", "order"}, name) {
+			c.extraQuery[name] = o.extraQuery[name]
+		}
+	}
 	c.header = overlay(c.header, http.Header{"Cache-Control": {"no-cache"}})
 	return c
 }
@@ -26,7 +36,7 @@ func (o *onceCall) Look(ctx context.Context, chatID string, limit int, isEnough 
 	if !isFinal {
 		c.maxAttempts = 1
 	}
-	o.hasWaited, o.seen = true, nil
+	o.seen = nil
 	look, err := o.readChat(ctx, c.newestMessages(chatID, limit), isEnough)
 	switch {
 	case err == nil, errors.Is(err, ErrListUnstable): // the look then shows that it is incomplete
@@ -64,6 +74,15 @@ func (o *onceCall) readChat(ctx context.Context, walk *list.Walk[Message], isEno
 			return look, nil
 		}
 	}
+}
+
+// SeesChat implements once.Caller.
+func (o *onceCall) SeesChat(ctx context.Context, chatID string) (bool, error) {
+	err := o.reader().checkChat(ctx, chatID)
+	if isChatGone(err) {
+		return false, nil
+	}
+	return err == nil, err
 }
 
 // Template implements once.Caller.

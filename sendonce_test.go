@@ -275,7 +275,7 @@ func TestARefusalThatTheLedgerMissedDoesNotFreeTheKey(t *testing.T) {
 		s.ledger.fail = func(bool) error { return nil }
 		_, err = s.send(t.Context(), "k")
 		must(t, err)
-		s.want(t, 1, 5)
+		s.want(t, 1, 6)
 	}
 }
 
@@ -325,12 +325,20 @@ func TestShutdownEndsASettleWait(t *testing.T) {
 }
 
 func TestSendOnceDoesNotSendAgainJustBeforeItsDeadline(t *testing.T) {
-	bubble(t, "", func(t *testing.T) {
-		empty := func(w http.ResponseWriter, r *http.Request) {
-			respond(200, `{"data":[],"meta":{"total":0}}`, "Date", time.Now().UTC().Format(http.TimeFormat))(w, r)
-		}
+	empty := func(w http.ResponseWriter, r *http.Request) {
+		respond(200, `{"data":[],"meta":{"total":0}}`, "Date", time.Now().UTC().Format(http.TimeFormat))(w, r)
+	}
+	bubble(t, "no time for the last look", func(t *testing.T) {
 		s := play(t, then(badGateway, empty), qwetty.WithLedger(qwetty.NewMemoryLedger()))
 		_, err := s.Messages.SendOnce(within(t, 121*time.Second), "k", "c1", hello)
+		if !qwetty.IsRetryable(err) || !errors.Is(err, qwetty.ErrOutcomeUnknown) {
+			t.Errorf("got %v, want unsettled and retryable", err)
+		}
+		s.wantRequests(t, 3)
+	})
+	bubble(t, "no time after it", func(t *testing.T) {
+		s := play(t, then(badGateway, empty, empty, slow(9*time.Second, empty)), qwetty.WithLedger(qwetty.NewMemoryLedger()))
+		_, err := s.Messages.SendOnce(within(t, 130*time.Second), "k", "c1", hello)
 		if !qwetty.IsRetryable(err) || errors.Is(err, qwetty.ErrOutcomeUnknown) {
 			t.Errorf("got %v, want not sent and retryable", err)
 		}

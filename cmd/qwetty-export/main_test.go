@@ -164,9 +164,9 @@ func TestAChatThatCannotBeReadIsNamedAndCanBeSkipped(t *testing.T) {
 
 func TestAChatThatFailsOnceLosesNothing(t *testing.T) {
 	s := newShop(t, 1, []int{2, 3, 4})
-	s.Fail(mock.ListMessages, mock.Pass(), mock.Status(404))
+	s.Fail(mock.ListMessages, mock.Pass(), mock.Status(404), mock.Pass(), mock.Status(410))
 	_, err := s.export(t)
-	wantError(t, err, "404")
+	wantError(t, err, "410")
 	s.mustExport(t)
 	s.wantCurrent(t)
 }

@@ -34,6 +34,9 @@ type Request struct {
 	Sort          Sort
 }
 
+// NewestPage has the items that were updated last.
+var NewestPage = Request{Number: 1, Limit: MaxLimit, Sort: byUpdate}
+
 func (r Request) offset() int { return (r.Number - 1) * r.Limit }
 func (r Request) end() int    { return r.Number * r.Limit }
 

@@ -12,6 +12,8 @@ import (
 type book struct {
 	ledger               ledger.Ledger
 	chatID, chatKey, key string
+	// mayBeForeign says that the chat may be another organization's: a pin without an owner named it.
+	mayBeForeign bool
 
 	chat       Chat   // as last read or written
 	stored     []byte // what chat was parsed from

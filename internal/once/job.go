@@ -5,36 +5,19 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"sync/atomic"
 	"time"
 
 	"github.com/qwetty-go/qwetty/internal/clock"
 	"github.com/qwetty-go/qwetty/internal/ledger"
 )
 
-// The end of an attempt is written up to recordTries times, within recordTimeout.
+// The end of an attempt is written up to recordTries times, within recordTimeout. The wait
+// before each further try is recordBackoff longer.
 const (
 	recordTimeout = 5 * time.Second
 	recordTries   = 3
+	recordBackoff = 20 * time.Millisecond
 )
-
-// A Sender is what the jobs of one client share.
-type Sender struct {
-	ledger  ledger.Ledger
-	process string // names this client's clock in the ledger
-	// The ledger alone would keep the promise, but not the order of the calls to a chat.
-	lines   clock.Lines[line]
-	rowSkew atomic.Pointer[time.Duration] // from the latest send that was answered
-}
-
-// Low-priority calls have a line of their own, so that a campaign does not hold up an urgent one.
-type line struct {
-	chatID      string
-	lowPriority bool
-}
-
-// NewSender returns a sender that remembers in l.
-func NewSender(l ledger.Ledger) *Sender { return &Sender{ledger: l, process: rand.Text()} }
 
 // A Caller makes a job's requests.
 type Caller interface {
@@ -47,9 +30,14 @@ type Caller interface {
 	// Template returns a template's text, or "" if it may not be read. Unless it
 	// insists, it returns "" if the server fails, too.
 	Template(ctx context.Context, id string, insist bool) (string, error)
+	// SeesChat reports whether the chat exists for the caller's API key.
+	SeesChat(ctx context.Context, chatID string) (bool, error)
+	// TakePermit waits until the job may make the reads that prepare its send.
+	TakePermit(context.Context) error
 	// Interrupted returns why the job must stop waiting, or nil.
 	Interrupted(context.Context) error
 	// OnWait is told of a wait for a look or, with 0, for an earlier call to the chat.
+	// It must return the permit, which the calls that the job waits for may need.
 	OnWait(context.Context, time.Duration)
 	// OnLostRecord is told why the end of an attempt was not recorded.
 	OnLostRecord(context.Context, error)
@@ -61,6 +49,8 @@ type Job struct {
 	Caller Caller
 	Clock  clock.Call
 	Key    string
+	// Owner names the caller's credentials in a pin. Only Notify and Notified need it.
+	Owner string
 	// Drafts are the messages that the job may send.
 	Drafts                     []Draft
 	LowPriority                bool
@@ -70,7 +60,8 @@ type Job struct {
 	Attempts int
 
 	book      *book
-	pin       *pin // nil unless the job is a Notify
+	pin       *pin   // nil unless the job is a Notify
+	passed    []*pin // the pins before it in its row
 	attemptID string
 	ended     Outcome   // of the last attempt, which the ledger may lack
 	recordErr error     // why it does
@@ -93,7 +84,7 @@ func (j *Job) Send(ctx context.Context, chatID string) (Outcome, error) {
 		case j.book.chat.Attempt.State == Open:
 			err = j.settle(ctx)
 		case j.Attempts >= j.MaxAttempts:
-			err = ErrNotSent
+			err = errNoAttemptsLeft
 		default:
 			err = j.post(ctx)
 		}
@@ -106,6 +97,14 @@ func (j *Job) Send(ctx context.Context, chatID string) (Outcome, error) {
 			return outcome, err
 		}
 	}
+}
+
+// Prepare must come before each read that prepares the send. It may wait for a long time.
+func (j *Job) Prepare(ctx context.Context) error {
+	if err := j.Caller.TakePermit(ctx); err != nil {
+		return err
+	}
+	return j.Sender.ledger.checkWrites(ctx)
 }
 
 func (j *Job) waitInLine(ctx context.Context, place clock.Place[line]) error {
@@ -192,7 +191,10 @@ func (j *Job) rowSkew(c Chat) time.Duration {
 func (j *Job) record(ctx context.Context, first func(context.Context) error, change func(*Chat)) (err error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), recordTimeout)
 	defer cancel()
-	for range recordTries {
+	for try := range recordTries {
+		if clock.Sleep(ctx, j.Clock, time.Duration(try)*recordBackoff, context.Context.Err) != nil {
+			break
+		}
 		if err = first(ctx); err == nil {
 			_, err = j.book.update(ctx, j.attemptID, func(c *Chat) bool {
 				change(c)

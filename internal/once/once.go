@@ -25,10 +25,9 @@ var (
 	// ErrUnsettled marks an unknown outcome that a later call with the same key can
 	// still settle. An unknown outcome without it is unknown for good.
 	ErrUnsettled = errors.New("call again with the same key to settle it")
-	// ErrNotSent ends a job that has used all its attempts.
-	ErrNotSent = Temporary(errors.New("the chat shows that the message was not sent"))
 
-	errTaken = errors.New("another call came first")
+	errNoAttemptsLeft = Temporary(errors.New("the chat shows that the message was not sent"))
+	errTaken          = errors.New("another call came first")
 )
 
 // A Refusal is the status with which Qwetty itself refuses to show a chat.

@@ -5,9 +5,18 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"errors"
-	"slices"
+	"fmt"
+	"strconv"
+	"time"
 
 	"github.com/qwetty-go/qwetty/internal/ledger"
+)
+
+const (
+	// A row is read up to its first gap, so a pin that was passed must outlive the pins after it.
+	keepPassed = Keep + 24*time.Hour
+	// What is known of two owners must outlive the pins that the earlier one goes on writing.
+	keepOwners = 2 * Keep
 )
 
 var errPinMoved = errors.New("another call has chosen a chat")
@@ -15,6 +24,9 @@ var errPinMoved = errors.New("another call has chosen a chat")
 // A pin ties a key and a phone number to one chat at a time. An attempt is opened in its
 // chat's record, then swaps the pin, and only then leaves. So whoever has read the pin, and
 // then found the key free in that chat, may choose any chat: its swap loses to any other attempt.
+//
+// Organizations that share a ledger may use the same key for the same number. So the pins
+// of a key and a number form a row, with one pin for each organization.
 type pin struct {
 	Format int    `json:"format"`
 	ChatID string `json:"chatId"`
@@ -22,117 +34,115 @@ type pin struct {
 	Nonce string `json:"nonce"`
 	// Drafts is the hash of all that the attempt could choose from. It is empty if SendOnce used the key.
 	Drafts string `json:"drafts,omitempty"`
+	// Owner stands for the credentials that wrote it. A pin without one counts for every organization.
+	Owner string `json:"owner,omitempty"`
 
 	key    string
-	stored []byte
+	stored []byte // nil if this place in the row is free
 }
 
-// A Finder finds the chats of a phone number.
-type Finder interface {
-	// Find returns their ids, best first, or an error.
-	Find(context.Context) ([]string, error)
-	// IsGone reports whether err says that this chat does not exist. Find then leaves it out.
-	IsGone(chatID string, err error) bool
+func pinKey(number, key string, place int) string {
+	if place == 0 {
+		return "pin:" + Hash(number, key)
+	}
+	return "pin:" + Hash(number, key, strconv.Itoa(place))
 }
 
-// Notify is Send for whichever chat a number has. It also returns the chat of the outcome.
-func (j *Job) Notify(ctx context.Context, number string, f Finder) (chatID string, outcome Outcome, err error) {
-	err = ledger.Retry(func() (bool, error) {
-		chatID, outcome, err = j.tryNotify(ctx, number, f)
-		isGone := outcome.State != Open && f.IsGone(chatID, err)
-		if isGone || errors.Is(err, errPinMoved) {
-			return false, nil
+// findPin sets the job's pin to its organization's, or else to the free place at the end of the row.
+func (j *Job) findPin(ctx context.Context, number string) error {
+	var row []*pin
+	for {
+		p, err := j.readPin(ctx, pinKey(number, j.Key, len(row)))
+		if err != nil {
+			return err
 		}
-		return true, err
-	})
-	return chatID, outcome, err
-}
-
-func (j *Job) tryNotify(ctx context.Context, number string, f Finder) (chatID string, outcome Outcome, err error) {
-	if err := j.loadPin(ctx, number); err != nil {
-		return "", outcome, err
-	}
-	chatID = j.pin.ChatID
-	if chatID != "" {
-		if outcome, err = j.check(ctx, chatID); err != nil || outcome.IsFinal() {
-			return chatID, outcome, err
+		j.pin, j.passed = p, row
+		if p.stored == nil {
+			break
 		}
+		if p.Owner == j.Owner {
+			return nil
+		}
+		row = append(row, p)
 	}
-	chats, err := f.Find(ctx)
-	if err != nil {
-		return "", outcome, err
-	}
-	for _, chatID = range chats[1:] { // SendOnce may have used the key there
-		if outcome, err = j.check(ctx, chatID); err != nil || outcome.IsFinal() {
+	for place, p := range row {
+		isOurs, err := j.isOfOurOrganization(ctx, p)
+		if err != nil {
+			return err
+		}
+		if isOurs {
+			j.pin, j.passed = p, row[:place]
 			break
 		}
 	}
-	if err == nil && !outcome.IsFinal() {
-		chatID = chats[0]
-		outcome, err = j.Send(ctx, chatID)
-	}
-	if outcome.IsFinal() && j.ended.State != Sent && j.pin.ChatID != chatID {
-		// The pin spares a repeat the lookup. If the ledger fails, the outcome is known all the same.
-		if err := j.swapPin(ctx, chatID, ""); errors.Is(err, errPinMoved) {
-			return chatID, Outcome{}, err
-		}
-	}
-	return chatID, outcome, err
-}
-
-// check returns what the key has done in a chat, once any attempt of it there is settled.
-func (j *Job) check(ctx context.Context, chatID string) (Outcome, error) {
-	j.book = newBook(j.Sender.ledger, chatID, j.Key)
-	for {
-		err := j.book.load(ctx)
-		if err == nil && j.book.outcome().State == Open {
-			err = j.settle(ctx)
-		}
-		if outcome := j.book.outcome(); outcome.State != Open || err != nil {
-			return outcome, err
-		}
-	}
-}
-
-func (j *Job) loadPin(ctx context.Context, number string) error {
-	key := "pin:" + Hash(number, j.Key)
-	stored, err := j.Sender.ledger.Get(ctx, key)
-	if err != nil {
-		return ledger.Failed(err)
-	}
-	p, err := ledger.Decode[pin](key, stored)
-	if err != nil || stored != nil && p.ChatID == "" {
-		return ledger.Damaged(key)
-	}
-	p.key, p.stored = key, stored
-	j.pin = &p
 	return nil
 }
 
+func (j *Job) readPin(ctx context.Context, key string) (*pin, error) {
+	stored, err := j.Sender.ledger.Get(ctx, key)
+	if err != nil {
+		return nil, ledger.Failed(err)
+	}
+	p, err := ledger.Decode[pin](key, stored)
+	if err != nil || stored != nil && p.ChatID == "" {
+		return nil, ledger.Damaged(key)
+	}
+	p.key, p.stored = key, stored
+	return &p, nil
+}
+
+// isOfOurOrganization tells a pin of our own rotated API key from another organization's.
+// Qwetty shows a chat only to its own organization.
+func (j *Job) isOfOurOrganization(ctx context.Context, p *pin) (bool, error) {
+	if p.Owner == "" {
+		return true, nil
+	}
+	ownersKey := "owners:" + Hash(min(p.Owner, j.Owner), max(p.Owner, j.Owner))
+	if isKnown, err := j.exists(ctx, ownersKey); isKnown || err != nil {
+		return isKnown, err
+	}
+	if err := j.Caller.TakePermit(ctx); err != nil {
+		return false, err
+	}
+	if isKnown, err := j.exists(ctx, ownersKey); isKnown || err != nil { // a call before us may have asked
+		return isKnown, err
+	}
+	isOurs, err := j.Caller.SeesChat(ctx, p.ChatID)
+	if err != nil {
+		return false, Temporary(fmt.Errorf("another API key has used this key, and its chat could not be checked: %w", err))
+	}
+	if isOurs {
+		// If this write fails, the next call asks again.
+		_, _ = j.Sender.ledger.Swap(ctx, ownersKey, nil, fmt.Appendf(nil, `{"format":%d}`, ledger.Format), keepOwners)
+	}
+	return isOurs, nil
+}
+
+func (j *Job) exists(ctx context.Context, key string) (bool, error) {
+	stored, err := j.Sender.ledger.Get(ctx, key)
+	return stored != nil, ledger.Failed(err)
+}
+
+// swapPin points the job's pin at a chat, and renews the pins before it in the row.
 func (j *Job) swapPin(ctx context.Context, chatID, drafts string) error {
-	next := &pin{Format: ledger.Format, ChatID: chatID, Nonce: rand.Text(), Drafts: drafts, key: j.pin.key}
+	for _, p := range j.passed {
+		if err := j.replacePin(ctx, p, p.stored, keepPassed); err != nil {
+			return err
+		}
+	}
+	next := &pin{Format: ledger.Format, ChatID: chatID, Nonce: rand.Text(), Drafts: drafts, Owner: j.Owner, key: j.pin.key}
 	next.stored, _ = json.Marshal(next) // it has no type that can fail
-	swapped, err := j.Sender.ledger.Swap(ctx, next.key, j.pin.stored, next.stored, Keep)
-	switch {
-	case err != nil:
-		return ledger.Failed(err)
-	case !swapped:
-		return errPinMoved
+	if err := j.replacePin(ctx, j.pin, next.stored, Keep); err != nil {
+		return err
 	}
 	j.pin = next
 	return nil
 }
 
-func (j *Job) draftHashes(chatID string) (hashes []string) {
-	for _, d := range j.Drafts {
-		hashes = append(hashes, d.Hash(chatID))
+func (j *Job) replacePin(ctx context.Context, old *pin, next []byte, keep time.Duration) error {
+	swapped, err := j.Sender.ledger.Swap(ctx, old.key, old.stored, next, keep)
+	if err == nil && !swapped {
+		return errPinMoved
 	}
-	return hashes
-}
-
-// Wanted reports whether the key has sent what this job was asked to send.
-func (j *Job) Wanted(chatID string, sent Outcome) bool {
-	hashes := j.draftHashes(chatID)
-	hasOtherDrafts := j.pin != nil && j.pin.Drafts != "" && j.pin.Drafts != Hash(chatID, hashes...)
-	return slices.Contains(hashes, sent.Message) && !hasOtherDrafts
+	return ledger.Failed(err)
 }

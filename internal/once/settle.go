@@ -66,6 +66,9 @@ func (j *Job) settle(ctx context.Context) error {
 	if now.Before(due) {
 		return j.waitForLook(ctx, now, due)
 	}
+	if err := j.Caller.TakePermit(ctx); err != nil {
+		return err
+	}
 	isFinal := number == finalLook
 	// The count is in the ledger, so that all who wait share the early looks.
 	isOurs, err := j.book.update(ctx, chat.Attempt.ID, func(c *Chat) bool {
@@ -134,6 +137,10 @@ func (j *Job) look(ctx context.Context, chat Chat, isFinal bool) (trial, error) 
 func (j *Job) storeVerdict(ctx context.Context, a Attempt, verdict Outcome, seen []Message) error {
 	if verdict.State == Unknown {
 		verdict.AttemptedAt = a.Start.UTC()
+	}
+	if verdict.Refusal != 0 && j.book.mayBeForeign {
+		j.book.chat.Attempt.Outcome = verdict // for this job alone: the chat's own organization can settle it
+		return nil
 	}
 	_, err := j.book.update(ctx, a.ID, func(c *Chat) bool {
 		// If the sender has recorded the attempt's end meanwhile, the verdict used the wrong settle time.

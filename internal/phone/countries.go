@@ -33,6 +33,9 @@ var (
 		"54": regexp.MustCompile(`^()9?([1-8]\d{9})$`),
 		"55": regexp.MustCompile(`^(\d\d)(?:9?([6-9]\d{7})|(9?[0-5]\d{7}))$`),
 	}
+	// argentineMobile is a mobile number as it is dialled within Argentina, with a 15 after its
+	// area code. From abroad the 15 goes, and a 9 comes before the area code.
+	argentineMobile = regexp.MustCompile(`^549?0?(?:(11)15(\d{8})|([23]\d\d)15(\d{7})|([23]\d{3})15(\d{6}))$`)
 	// tenDigits are the other countries where a wrong prefix shows in a number's length.
 	tenDigits = []string{"1", "7", "91"}
 )

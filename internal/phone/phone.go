@@ -57,6 +57,7 @@ func Parse(text, home string) (Number, error) {
 	case home != "" && !beginsWithCode(digits, home):
 		digits, isNational = home+withoutOddTrunkPrefix(digits, home), true
 	}
+	digits = argentineMobile.ReplaceAllString(digits, "549$1$2$3$4$5$6")
 	code := countryCode.FindString(digits)
 	switch {
 	case strings.HasPrefix(digits, "0"):

@@ -10,7 +10,7 @@ const (
 	maxHoldPause   = time.Minute
 )
 
-// Health is what an attempt of a write shows about the server.
+// Health is what an attempt shows about the server.
 type Health int
 
 // The kinds of health.
@@ -19,12 +19,12 @@ const (
 	Unclear Health = iota
 	// Healthy is a success or a final refusal.
 	Healthy
-	// Doubtful means that the write may or may not have been carried out.
+	// Doubtful is a failure of the server. A write may or may not have been carried out.
 	Doubtful
 )
 
-// A hold stops writes during an outage, when each would end as "maybe sent". It
-// lets one through at a time as a probe.
+// A hold stops requests during an outage, when each write would end as "maybe sent" and each
+// read would only spend the quota. It lets one through at a time as a probe.
 type hold struct {
 	doubtful int // calls in a row
 	began    time.Time
@@ -40,11 +40,11 @@ func (h *hold) startPause(now time.Time) {
 	h.until = now.Add(h.pause)
 }
 
-// holds has one hold for all writes of a kind, and one for the low-priority ones. A
+// holds has one hold for all requests of a kind, and one for the low-priority ones. A
 // campaign that fails for a reason of its own must not stop other sends.
 type holds struct{ all, low hold }
 
-// of returns the holds that the lane's writes obey, the lane's own first.
+// of returns the holds that the lane's requests obey, the lane's own first.
 func (h *holds) of(lane Lane) []*hold {
 	if lane == Low {
 		return []*hold{&h.low, &h.all}
@@ -54,7 +54,7 @@ func (h *holds) of(lane Lane) []*hold {
 
 func (h *holds) active(lane Lane) bool { return h.all.active() || lane == Low && h.low.active() }
 
-// since returns when the lane's writes began to be held.
+// since returns when the lane's requests began to be held.
 func (h *holds) since(lane Lane) (began time.Time) {
 	for _, one := range h.of(lane) {
 		if one.active() && (began.IsZero() || one.began.Before(began)) {
@@ -78,7 +78,7 @@ func (h *holds) wait(lane Lane, now time.Time) (wait time.Duration, probing bool
 	return wait, false
 }
 
-// start makes a write the probe of each active hold that it obeys.
+// start makes a request the probe of each active hold that it obeys.
 func (h *holds) start(lane Lane, slot uint64) {
 	for _, one := range h.of(lane) {
 		if one.active() {
@@ -87,7 +87,7 @@ func (h *holds) start(lane Lane, slot uint64) {
 	}
 }
 
-// cancel undoes start for a write that was never sent.
+// cancel undoes start for a request that was never sent.
 func (h *holds) cancel(lane Lane, slot uint64) {
 	for _, one := range h.of(lane) {
 		if one.probe == slot {
@@ -96,7 +96,7 @@ func (h *holds) cancel(lane Lane, slot uint64) {
 	}
 }
 
-// end takes the result of a write, and reports whether a hold began.
+// end takes the result of a request, and reports whether a hold began.
 func (h *holds) end(lane Lane, slot uint64, health Health, now time.Time) (began bool) {
 	for _, one := range h.of(lane) {
 		switch {

@@ -7,6 +7,8 @@ type kind int
 
 const (
 	reads        kind = iota // which are never held
+	lowReads                 // of low-priority calls, which would spend their budget on an outage
+	suspectReads             // the same, of a path whose last read failed
 	sends                    // to a chat that has not failed
 	hurriedSends             // the same, with a deadline too close to wait in line for a probe
 	suspectSends             // to a chat whose last send ended in doubt
@@ -14,47 +16,78 @@ const (
 	kindCount
 )
 
-// maxFailedChats bounds the memory for chats that fail and are never tried again.
-const maxFailedChats = 10_000
-
-// An outage tells a server that is down from a few chats that are broken. Each chat
-// counts once, and those that have failed probe apart from those that have not.
+// An outage tells a server that is down from a few chats or paths that are broken. Those
+// that have failed probe apart from those that have not.
 type outage struct {
-	holds       [kindCount]holds
-	failedChats map[string]bool
+	holds                    [kindCount]holds
+	failedChats, failedPaths failedSet
+}
+
+// A failedSet names the chats or paths whose last request failed.
+type failedSet map[string]bool
+
+// maxFailed bounds the memory for names that fail and are never tried again.
+const maxFailed = 10_000
+
+func (s *failedSet) note(name string, health Health) {
+	switch health {
+	case Healthy:
+		delete(*s, name)
+	case Doubtful:
+		if *s == nil || len(*s) >= maxFailed {
+			*s = failedSet{}
+		}
+		(*s)[name] = true
+	case Unclear:
+	}
 }
 
 func (o *outage) kindOf(c Caller, isHurried bool) kind {
 	switch {
-	case !c.Write:
-		return reads
-	case c.ChatID == "":
+	case c.Write && c.ChatID == "":
 		return otherWrites
-	case o.failedChats[c.ChatID]:
+	case c.Write && o.failedChats[c.ChatID]:
 		return suspectSends
-	case isHurried:
+	case c.Write && isHurried:
 		return hurriedSends
-	default:
+	case c.Write:
 		return sends
+	case !c.LowPriority:
+		return reads
+	case o.failedPaths[c.Path]:
+		return suspectReads
+	default:
+		return lowReads
 	}
 }
 
-// end takes the result of a write, and reports whether a hold began.
-func (o *outage) end(c Caller, slot uint64, health Health, now time.Time) (began bool) {
-	if c.ChatID == "" {
-		return o.holds[otherWrites].end(c.Lane, slot, health, now)
+func (o *outage) holdsReads() bool {
+	return o.holds[lowReads].all.active() || o.holds[suspectReads].all.active()
+}
+
+// end takes the result of a request that started as this kind, and reports whether a hold began.
+func (o *outage) end(c Caller, k kind, slot uint64, health Health, now time.Time) (began bool) {
+	if health == Healthy { // any answer shows that the server is up
+		o.holds[lowReads], o.holds[suspectReads] = holds{}, holds{}
 	}
-	switch {
-	case health == Healthy:
-		delete(o.failedChats, c.ChatID)
-	case o.failedChats[c.ChatID]:
-		health = Unclear
-	case health == Doubtful:
-		if o.failedChats == nil || len(o.failedChats) >= maxFailedChats {
-			o.failedChats = map[string]bool{}
-		}
-		o.failedChats[c.ChatID] = true
+	switch k {
+	case reads:
+		return false
+	case lowReads, suspectReads:
+		o.failedPaths.note(c.Path, health)
+		return o.holds[k].end(Direct, slot, health, now) // one hold, as a shared page is not in the low lane
+	case otherWrites:
+		return o.holds[k].end(c.Lane, slot, health, now)
+	default:
+		return o.endSend(c, slot, health, now)
 	}
+}
+
+func (o *outage) endSend(c Caller, slot uint64, health Health, now time.Time) (began bool) {
+	if health == Doubtful && o.failedChats[c.ChatID] {
+		health = Unclear // each chat counts once
+	}
+	o.failedChats.note(c.ChatID, health)
 	for _, k := range []kind{sends, hurriedSends, suspectSends} { // they begin and end together
 		began = o.holds[k].end(c.Lane, slot, health, now)
 	}

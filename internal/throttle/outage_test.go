@@ -44,7 +44,7 @@ func TestWhoIsHeld(t *testing.T) {
 	} {
 		var o outage
 		for i, r := range c.results {
-			o.end(r.caller, uint64(i+1), r.health, start)
+			o.end(r.caller, o.kindOf(r.caller, false), uint64(i+1), r.health, start)
 		}
 		if got := o.holds[o.kindOf(c.caller, false)].active(c.caller.Lane); got != c.held {
 			t.Errorf("%s: got held %t, want %t", name, got, c.held)
@@ -87,12 +87,12 @@ func TestAProbeThatIsNotSentLeavesItsTurnToTheNext(t *testing.T) {
 func TestBrokenChatsDoNotDelayTheProbeOfAHealthyOne(t *testing.T) {
 	var o outage
 	for i, r := range doubtful(sendTo, "abc") {
-		o.end(r.caller, uint64(i+1), r.health, start)
+		o.end(r.caller, o.kindOf(r.caller, false), uint64(i+1), r.health, start)
 	}
 	broken, healthy := &o.holds[o.kindOf(sendTo("a"), false)], &o.holds[o.kindOf(sendTo("z"), false)]
 	for range 10 {
 		broken.start(Direct, 9)
-		o.end(sendTo("a"), 9, Doubtful, start)
+		o.endSend(sendTo("a"), 9, Doubtful, start)
 	}
 	brokenWait, _ := broken.wait(Direct, start)
 	healthyWait, _ := healthy.wait(Direct, start)

@@ -25,6 +25,9 @@ type queue struct {
 	// needForecast has the turns that sleep without knowing for how long.
 	needForecast map[*Turn]struct{}
 	pausedUntil  time.Time // the end of the last pause that all were told of
+
+	permits     [laneCount]permitPool
+	narrowUntil time.Time // until then there are fewer permits
 }
 
 // queueEntry is the part of a Turn that the queue's lock guards.
@@ -44,7 +47,7 @@ func (q *queue) lineOf(t *Turn) *line { return &q.lines[t.Lane][t.kind] }
 
 func (q *queue) holdsOf(t *Turn) *holds { return &q.outage.holds[t.kind] }
 
-func (q *queue) join(t *Turn) {
+func (q *queue) join(t *Turn, now time.Time) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	t.queueEntry = queueEntry{arrival: t.arrival, kind: q.outage.kindOf(t.Caller, t.isHurried)}
@@ -58,6 +61,7 @@ func (q *queue) join(t *Turn) {
 	}
 	heap.Push(q.lineOf(t), t)
 	q.turns[t] = struct{}{}
+	q.handOutPermits(now) // a longer queue allows more
 }
 
 func (q *queue) leave(t *Turn, now time.Time) {
@@ -95,7 +99,7 @@ func (q *queue) head(now time.Time) *Turn {
 }
 
 // isHeld reports whether an outage keeps t from being sent. The next probe is
-// the first write in line, and a direct one goes before a low-priority one.
+// the first request in its line, and a direct one goes before a low-priority one.
 func (q *queue) isHeld(t *Turn, now time.Time) bool {
 	h := q.holdsOf(t)
 	if !h.active(t.Lane) {
@@ -107,7 +111,7 @@ func (q *queue) isHeld(t *Turn, now time.Time) bool {
 	return wait > 0 || probing || !isNext
 }
 
-// wakeNext wakes the head, and the first held writes, which time the hold's pause.
+// wakeNext wakes the head, and the first held requests, which time the hold's pause.
 func (q *queue) wakeNext(now time.Time) {
 	if head := q.head(now); head != nil {
 		head.Clock.Wake()
@@ -128,7 +132,7 @@ type status struct {
 	isHead bool
 	lane   Lane
 	// held says that it has waited heldFor for an outage to end, and isFront that
-	// it is the first write in its line. probing says that a probe is in flight, so
+	// it is the first in its line. probing says that a probe is in flight, so
 	// forecast.Wait is only a guess.
 	held, isFront, probing bool
 	heldFor                time.Duration
@@ -189,8 +193,8 @@ func (q *queue) forecast(t, head *Turn, now time.Time) Grant {
 	return g
 }
 
-// refused records the limits' refusal of t. The head's is news to those who have
-// no forecast, and a new pause is news to all.
+// refused records the limits' refusal of t. If t is the head, it wakes the callers that
+// do not know their wait yet. After a new 429 pause, it wakes everyone.
 func (q *queue) refused(t *Turn, now time.Time, g Grant) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -228,13 +232,12 @@ func (q *queue) granted(t *Turn, now time.Time) bool {
 func (q *queue) released(t *Turn, o Outcome, health Health) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	wasHolding := q.holdsOf(t).active(t.Lane)
+	wasHolding := q.holdsOf(t).active(t.Lane) || q.outage.holdsReads()
 	holdBegan := false
-	switch {
-	case o.Unused:
+	if o.Unused {
 		q.holdsOf(t).cancel(t.Lane, o.ID)
-	case t.Write:
-		holdBegan = q.outage.end(t.Caller, o.ID, health, o.Now)
+	} else {
+		holdBegan = q.outage.end(t.Caller, t.kind, o.ID, health, o.Now)
 	}
 	if holdBegan {
 		for other := range q.turns {
@@ -262,10 +265,17 @@ func (q *queue) evict(err error) {
 		t.evicted = err
 		t.Clock.Wake()
 	}
+	for lane := range q.permits {
+		q.permits[lane].evict(err)
+	}
 }
 
 func (q *queue) len() int {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return len(q.turns)
+	n := len(q.turns)
+	for lane := range q.permits {
+		n += q.permits[lane].waiting.Len()
+	}
+	return n
 }

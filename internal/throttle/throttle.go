@@ -5,6 +5,8 @@
 //
 //   - turn.go: the wait loop.
 //   - queue.go and line.go: who is next among one client's callers.
+//   - permit.go: letting the calls that have begun to prepare a send finish first.
+//   - streaks.go: the growing wait of a job whose call keeps failing.
 //   - limits.go: the client's own count, the shared limiter, and the fallback.
 //   - throttle.go: the calls in progress, and shutdown.
 //
@@ -14,7 +16,7 @@
 //   - pause.go: what a 429 changes.
 //   - tickets.go: turns between the clients of one limiter.
 //   - lanes.go: the three priorities, and the reserve before a deadline.
-//   - hold.go and outage.go: holding writes during an outage.
+//   - hold.go and outage.go: holding writes and low-priority reads during an outage.
 //   - backoff.go: the wait before a retry.
 package throttle
 
@@ -24,6 +26,7 @@ import (
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/qwetty-go/qwetty/internal/clock"
 )
@@ -115,8 +118,27 @@ func (t *Throttle) Interrupted(ctx context.Context) error {
 	return ctx.Err()
 }
 
+// waitError is Interrupted for a call that waits for a slot. If its deadline has passed,
+// it gets the same kind of error as a call whose wait was foreseen.
+func (t *Throttle) waitError(ctx context.Context) error {
+	err := t.Interrupted(ctx)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return &Refusal{Reason: NoSlot, Limit: t.rate().N, Err: err}
+	}
+	return err
+}
+
+func (t *Throttle) rate() Rate { return t.limits.own[0].Rate }
+
+func (t *Throttle) refusal(reason Reason, wait time.Duration) *Refusal {
+	if wait <= 0 {
+		wait = time.Second // a guess, so that a caller who obeys it does not spin
+	}
+	return &Refusal{Reason: reason, RetryAfter: wait, Limit: t.rate().N}
+}
+
 // Evict ends the wait of every call that is queued now, with err.
 func (t *Throttle) Evict(err error) { t.queue.evict(err) }
 
-// Queued returns how many calls wait for a slot.
+// Queued returns how many calls wait for a slot or a permit.
 func (t *Throttle) Queued() int { return t.queue.len() }

@@ -2,7 +2,6 @@ package throttle
 
 import (
 	"context"
-	"errors"
 	"math/rand/v2"
 	"time"
 
@@ -14,8 +13,14 @@ type Caller struct {
 	Clock clock.Call
 	Lane  Lane
 	Write bool
-	// ChatID is set for a send.
-	ChatID string
+	// LowPriority is set for a low-priority call, also if this request is in a higher lane.
+	LowPriority bool
+	// Path is that of the request. ChatID is set for a send.
+	Path, ChatID string
+	// Permit is set if the call prepares a send. The request takes it if it NeedsPermit,
+	// and otherwise returns it.
+	Permit      *Permit
+	NeedsPermit bool
 	// Timeout bounds one attempt. MaxWait bounds a 429's pause, and the hold.
 	Timeout, MaxWait time.Duration
 	// OnWait is told of each wait in the queue, with a forecast of its length.
@@ -30,7 +35,7 @@ const (
 	NoSlot  Reason = iota
 	Paused         // after a 429
 	Held           // during an outage
-	TooLate        // a write would start too close to its deadline
+	TooLate        // the request would start too close to its deadline
 )
 
 // A Refusal ends a call that cannot start in time.
@@ -50,7 +55,7 @@ func (*Refusal) Error() string { return "the call cannot start in time" }
 type Turn struct {
 	Caller
 	throttle  *Throttle
-	reserve   time.Duration // zero for a read
+	reserve   time.Duration // the time that it must have left when it starts after a wait
 	isHurried bool          // its deadline is closer than the longest pause of a hold
 
 	slot       uint64    // the ID of the latest request for one
@@ -58,6 +63,7 @@ type Turn struct {
 	announced  time.Time // the end of the last wait that the caller was told of
 	toldOfHold bool
 	wasCounted bool // as doubtful
+	lackedSlot bool
 
 	queueEntry
 }
@@ -65,9 +71,12 @@ type Turn struct {
 // NewTurn returns the turn of a call that begins now.
 func (t *Throttle) NewTurn(ctx context.Context, c Caller) *Turn {
 	turn := &Turn{Caller: c, throttle: t}
-	if c.Write {
+	switch {
+	case c.Write:
 		left := TimeLeft(ctx)
 		turn.reserve, turn.isHurried = reserve(left), left <= maxHoldPause
+	case c.Permit != nil:
+		turn.reserve, turn.hasWaited = c.Permit.reserve, true
 	}
 	return turn
 }
@@ -77,12 +86,33 @@ func (t *Turn) FollowsWait(timeAtStart time.Duration) {
 	t.hasWaited, t.reserve = true, reserve(timeAtStart)
 }
 
+// LackedSlot reports whether the call has had to wait for a slot, or was refused one.
+func (t *Turn) LackedSlot() bool { return t.lackedSlot }
+
 // Acquire waits for a slot. Release must follow, unless it fails: with
 // a *Refusal, ErrShutdown, the context's error, or the error given to Evict.
 func (t *Turn) Acquire(ctx context.Context) error {
+	if t.NeedsPermit {
+		if err := t.Permit.Take(ctx); err != nil {
+			return err
+		}
+	}
+	return t.waitInQueue(ctx)
+}
+
+func (t *Turn) returnPermit() {
+	if t.Permit != nil {
+		t.Permit.Return()
+	}
+}
+
+func (t *Turn) waitInQueue(ctx context.Context) error {
 	q := t.throttle.queue
-	q.join(t)
+	q.join(t, t.Clock.Now())
 	defer func() { q.leave(t, t.Clock.Now()) }()
+	if !t.NeedsPermit {
+		t.returnPermit() // after joining, so that a send stays ahead of the next call's reads
+	}
 	if err := t.throttle.Interrupted(ctx); err != nil {
 		return err
 	}
@@ -95,6 +125,7 @@ func (t *Turn) Acquire(ctx context.Context) error {
 		case s.evicted != nil:
 			return s.evicted
 		case s.held:
+			t.returnPermit()
 			sleep, err = t.planHold(ctx, now, s)
 		case s.isHead, s.forecast.Pause > t.MaxWait:
 			// A caller that will not sit out a pause asks for itself: the limits
@@ -130,7 +161,7 @@ func (t *Turn) ask(ctx context.Context, now time.Time, lane Lane) (started bool,
 		q.refused(t, now, g)
 		return false, g.Wait, t.planWait(ctx, now, g)
 	case t.hasWaited && t.timeToStart(ctx) <= 0:
-		err = t.refusal(TooLate, 0)
+		err = t.throttle.refusal(TooLate, 0)
 	case q.granted(t, now):
 		return true, 0, nil
 	}
@@ -140,19 +171,27 @@ func (t *Turn) ask(ctx context.Context, now time.Time, lane Lane) (started bool,
 
 // planWait announces a wait for a slot, or refuses it as too long.
 func (t *Turn) planWait(ctx context.Context, now time.Time, g Grant) error {
+	t.lackedSlot = true
 	reason := NoSlot
 	if g.Pause > 0 {
 		reason = Paused
 	}
 	switch {
 	case g.Pause > t.MaxWait, g.Wait > 0 && g.Wait >= TimeLeft(ctx):
-		return t.refusal(reason, g.Wait)
-	case t.Write && g.Wait >= t.timeToStart(ctx):
-		return t.refusal(TooLate, g.Wait)
+		return t.refuseWait(reason, now, g.Wait)
+	case t.reserve > 0 && g.Wait >= t.timeToStart(ctx):
+		return t.refuseWait(TooLate, now, g.Wait)
 	case g.Wait > 0 && t.isNews(now, g.Wait):
 		t.announce(reason, now, g.Wait)
 	}
 	return nil
+}
+
+func (t *Turn) refuseWait(reason Reason, now time.Time, wait time.Duration) error {
+	if wait > longWait {
+		t.throttle.queue.narrowPermits(now)
+	}
+	return t.throttle.refusal(reason, wait)
 }
 
 // planHold announces a wait for an outage to end, or refuses it as too long.
@@ -163,7 +202,7 @@ func (t *Turn) planHold(ctx context.Context, now time.Time, s status) (sleep tim
 	}
 	allowed := t.MaxWait - s.heldFor
 	if allowed <= 0 || pause > allowed || pause >= t.timeToStart(ctx) {
-		return 0, t.refusal(Held, s.forecast.Wait)
+		return 0, t.throttle.refusal(Held, s.forecast.Wait)
 	}
 	if !t.toldOfHold || pause > 0 && t.isNews(now, pause) {
 		t.toldOfHold = true
@@ -176,42 +215,30 @@ func (t *Turn) planHold(ctx context.Context, now time.Time, s status) (sleep tim
 }
 
 func (t *Turn) park(ctx context.Context, sleep time.Duration) error {
-	if t.Write {
+	if t.reserve > 0 {
 		sleep = min(sleep, t.timeToStart(ctx))
 	}
 	if sleep > 0 && t.throttle.Interrupted(ctx) == nil {
 		t.Clock.Park(ctx, sleep)
 		t.hasWaited = true
 	}
-	err := t.throttle.Interrupted(ctx)
-	if errors.Is(err, context.DeadlineExceeded) {
-		// No forecast saw it coming, but the caller should hear the same.
-		return &Refusal{Reason: NoSlot, Limit: t.rate().N, Err: err}
-	}
-	return err
+	return t.throttle.waitError(ctx)
 }
 
-// timeToStart returns how long the call may still wait before it starts.
-func (t *Turn) timeToStart(ctx context.Context) time.Duration {
+func (t *Turn) timeToStart(ctx context.Context) time.Duration { return timeToStart(ctx, t.reserve) }
+
+// timeToStart returns how long a call may still wait before it starts a request.
+func timeToStart(ctx context.Context, reserve time.Duration) time.Duration {
 	left := TimeLeft(ctx)
-	if t.reserve <= 0 || left == clock.Forever {
+	if reserve <= 0 || left == clock.Forever {
 		return left
 	}
-	return left - t.reserve + time.Nanosecond // exactly the reserve is enough
-}
-
-func (t *Turn) rate() Rate { return t.throttle.limits.own[0].Rate }
-
-func (t *Turn) refusal(reason Reason, wait time.Duration) *Refusal {
-	if wait <= 0 {
-		wait = time.Second // a guess, so that a caller who obeys it does not spin
-	}
-	return &Refusal{Reason: reason, RetryAfter: wait, Limit: t.rate().N}
+	return left - reserve + time.Nanosecond // exactly the reserve is enough
 }
 
 // isNews reports whether a wait ends clearly later than the last announced one.
 func (t *Turn) isNews(now time.Time, wait time.Duration) bool {
-	return now.Add(wait).Sub(t.announced) >= min(time.Second, t.rate().Per/2)
+	return now.Add(wait).Sub(t.announced) >= min(time.Second, t.throttle.rate().Per/2)
 }
 
 func (t *Turn) announce(reason Reason, now time.Time, wait time.Duration) {
@@ -224,6 +251,7 @@ func (t *Turn) CanRetryIn(ctx context.Context, d time.Duration) bool { return d 
 
 // Sleep waits before a retry, unless the call is interrupted. The caller announces it.
 func (t *Turn) Sleep(ctx context.Context, d time.Duration) error {
+	t.returnPermit()
 	t.hasWaited, t.announced = true, t.Clock.Now().Add(d)
 	return clock.Sleep(ctx, t.Clock, d, t.throttle.Interrupted)
 }

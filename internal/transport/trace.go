@@ -29,6 +29,12 @@ func withTrace(ctx context.Context, cancel context.CancelFunc) (context.Context,
 
 func (t *trace) neverConnected() bool { return t.wantedConn.Load() && !t.gotConn.Load() }
 
+func (t *trace) cancelIfConnecting() {
+	if t.neverConnected() {
+		t.cancel()
+	}
+}
+
 func (t *trace) onWroteHeaders() { t.wroteHeaders.Store(true) }
 
 // onGetConn ends the attempt when net/http starts over with a request that it

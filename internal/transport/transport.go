@@ -39,6 +39,8 @@ type Request struct {
 	Method, URL, Key string
 	Header           http.Header
 	Body             []byte // JSON, or nil
+	// UntilSent, if not nil, ends the request too, but only while it has no connection.
+	UntilSent context.Context
 }
 
 // A Result is what came of a request.
@@ -80,9 +82,10 @@ func defaultTransport() *http.Transport {
 		TLSHandshakeTimeout: 10 * time.Second,
 		ForceAttemptHTTP2:   true,
 		MaxIdleConnsPerHost: 100,
-		// Bursts come 60 s apart, just when many servers close idle connections.
-		// A write that races that close has an unknown outcome, so we close first.
-		IdleConnTimeout: 30 * time.Second,
+		// A write on a connection that the server has just closed has an unknown outcome, so
+		// we close first. Some servers close after 5 s, and a process that was frozen, as a
+		// serverless one is, has not noticed. net/http checks this time by the wall clock.
+		IdleConnTimeout: 4 * time.Second,
 		// Without pings, every retry would use the same dead connection.
 		HTTP2: &http.HTTP2Config{SendPingTimeout: 15 * time.Second, PingTimeout: 10 * time.Second},
 	}
@@ -98,6 +101,13 @@ func (t *Transport) Send(ctx context.Context, cancel context.CancelFunc, r Reque
 		return Result{Err: ctx.Err(), NotSent: true}
 	}
 	ctx, trace := withTrace(ctx, cancel)
+	if r.UntilSent != nil {
+		if err := r.UntilSent.Err(); err != nil {
+			return Result{Err: err, NotSent: true}
+		}
+		stop := context.AfterFunc(r.UntilSent, trace.cancelIfConnecting)
+		defer stop()
+	}
 	reply, err := t.roundTrip(ctx, r)
 	var badCertificate *tls.CertificateVerificationError
 	switch {

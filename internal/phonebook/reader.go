@@ -1,0 +1,150 @@
+package phonebook
+
+import (
+	"context"
+	"maps"
+	"time"
+
+	"github.com/qwetty-go/qwetty/internal/list"
+	"github.com/qwetty-go/qwetty/internal/wire"
+)
+
+// maxAge is how long a crawl counts. No round reports a deletion, so only a new crawl
+// drops the chats that are gone.
+const maxAge = 90 * 24 * time.Hour
+
+// A reader is the index's place in the list of chats.
+type reader[C any] struct {
+	crawl *reading[C] // nil once it has ended
+	round *reading[C] // the one that is half read, or else the next; nil before the first
+	// crawlBegan is zero until the crawl has read a page, or a copy has been loaded.
+	crawlBegan time.Time
+	copy       *savedCopy // nil without a ledger
+}
+
+// A reading is the crawl, or one round of changes.
+type reading[C any] struct {
+	*list.Walk[C]
+	// isResumed marks one that another process began. Its end says nothing about the present.
+	isResumed           bool
+	number              int // among the index's rounds
+	began               time.Time
+	pages, unsavedPages int
+}
+
+func newCrawl[C any]() *reading[C] {
+	return &reading[C]{Walk: list.New(list.Source[C]{}, list.Config{Plan: list.LatestFirst})}
+}
+
+func (r *reading[C]) nextRound() *reading[C] { return &reading[C]{Walk: r.NextRound()} }
+
+func (r *reading[C]) hasBegun() bool { return r != nil && (r.pages > 0 || r.isResumed) }
+
+// readPage takes one step for l: it loads the copy, or it reads a page and perhaps saves.
+func (x *Index[C]) readPage(ctx context.Context, l *Lookup[C]) error {
+	now := l.Clock.Now()
+	if !x.crawlBegan.IsZero() && now.Sub(x.crawlBegan) >= maxAge {
+		x.replace(newTable(), newCrawl[C](), nil, time.Time{})
+	}
+	if x.crawlBegan.IsZero() {
+		x.syncCopy(ctx, l)
+		if !x.crawlBegan.IsZero() {
+			return nil // the copy may change what l needs next
+		}
+	}
+	r := x.nextReading(l.began.Add(-trustHits))
+	if !r.hasBegun() {
+		x.beginRound(r, now)
+	}
+	r.Source = x.addingAll(l.Server.Pages())
+	_, err := r.Step(ctx)
+	isCrawl := r == x.crawl
+	if err == nil {
+		x.notePage(r)
+	}
+	if x.isWorthSaving(r, isCrawl, err != nil) {
+		x.syncCopy(ctx, l)
+	}
+	return err
+}
+
+// nextReading returns the crawl while the index is recent enough, and otherwise a round.
+func (x *Index[C]) nextReading(wantAsOf time.Time) *reading[C] {
+	isRecent := !x.currentStatus().asOf.Before(wantAsOf)
+	switch {
+	case x.crawlBegan.IsZero(), x.crawl != nil && isRecent && !x.round.hasBegun():
+		return x.crawl
+	case x.round == nil:
+		x.round = x.crawl.nextRound()
+	}
+	return x.round
+}
+
+func (x *Index[C]) beginRound(r *reading[C], now time.Time) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	r.number, r.began = x.rounds.begin(), now
+	if r == x.crawl {
+		x.table = newTable() // a first page may have failed long ago, and searches have added to it since
+	}
+	maps.DeleteFunc(x.unanswered, func(_ job, t firstTry) bool { return now.Sub(t.lastTried) > rememberTries })
+}
+
+// addingAll adds every chat of a page at once. The list's reader would hold some back for their order.
+func (x *Index[C]) addingAll(source list.Source[C]) list.Source[C] {
+	fetch := source.Fetch
+	source.Fetch = func(ctx context.Context, want list.Request) (page wire.List[C], err error) {
+		read := func() ([]C, error) {
+			page, err = fetch(ctx, want)
+			return page.Items, err
+		}
+		if want == list.NewestPage {
+			err = x.readHead(read)
+		} else if chats, err := read(); err == nil {
+			x.add(chats)
+		}
+		return page, err
+	}
+	return source
+}
+
+func (x *Index[C]) notePage(r *reading[C]) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	r.pages++
+	r.unsavedPages++
+	x.pages++
+	x.owesPage = false
+	if x.crawlBegan.IsZero() {
+		x.crawlBegan, x.asOf = r.began, r.began
+	}
+	if !r.More() {
+		x.endRound(r)
+	}
+	x.isInRound = x.round.hasBegun()
+}
+
+func (x *Index[C]) endRound(r *reading[C]) {
+	if !r.isResumed {
+		x.rounds.end(r.number)
+	}
+	if r == x.round && !r.isResumed {
+		x.asOf = r.began
+	}
+	if r == x.round || x.round == nil {
+		x.round = r.nextRound()
+	}
+	if r == x.crawl {
+		x.crawl, x.isComplete = nil, true
+	}
+}
+
+// replace gives the index other contents, which answer nothing until it has read on.
+func (x *Index[C]) replace(t table, crawl, round *reading[C], crawlBegan time.Time) {
+	x.crawl, x.round, x.crawlBegan = crawl, round, crawlBegan
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.table, x.changes = t, 0
+	x.asOf, x.isComplete, x.isInRound = time.Time{}, crawl == nil, round.hasBegun()
+	x.rounds.begin() // from now on the table takes what the server shows
+}
