@@ -27,7 +27,7 @@ func (h *Handler) runOnce(ctx context.Context, e Event, id string, run func() er
 		return fmt.Errorf("%w: %w", errNotStarted, err)
 	}
 	handled := false
-	defer func() { finish(handled) }() // also if run ends its goroutine
+	defer func() { finish(handled) }() // also if run calls runtime.Goexit
 	err = run()
 	handled = err == nil
 	return err

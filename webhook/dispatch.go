@@ -20,7 +20,8 @@ func (on callbacks) isSet(k kind) bool {
 	return map[kind]bool{kindMessage: on.message != nil, kindStatus: on.status != nil, kindContact: on.contact != nil, kindMedia: on.media != nil}[k]
 }
 
-// takesMediaAsMessage reports whether OnMessage stands in for OnMedia, for an event of kind k.
+// takesMediaAsMessage reports whether k is the media kind, and OnMessage gets such events
+// because OnMedia is not set.
 func (on callbacks) takesMediaAsMessage(k kind) bool {
 	return k == kindMedia && on.media == nil && on.message != nil
 }
@@ -93,8 +94,8 @@ func (h *Handler) route(on callbacks, e Event) (j job, id string) {
 	if typed, ok := e.mediaAsMessage(); ok {
 		return bind(on.message, typed), messageStoreID(typed.Message.ID)
 	}
-	// From here on, only the event's own id is used up. Were it the message's id, a
-	// fuller event about that message would be dropped, and so would Replay.
+	// The event fits no typed callback. Remember it under its own id: under the message's id, a
+	// later and fuller event about that message would be dropped, and so would a Replay of it.
 	if on.other != nil {
 		return bind(on.other, e), e.ID
 	}

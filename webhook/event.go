@@ -143,7 +143,8 @@ func (e Event) decode(k kind, model any) {
 	}
 }
 
-// messageID prefers a messageId field: beside one, id names the status or the attachment.
+// messageID returns the id of the message that an event is about. If the data has a messageId
+// field, that is the one, and its id field names the status or the attachment.
 func messageID(m qwetty.Message) string {
 	for name, value := range m.Extra {
 		if id, _ := wire.Text(gjson.ParseBytes(value)); id != "" && strings.EqualFold(name, "messageId") {
@@ -153,7 +154,8 @@ func messageID(m qwetty.Message) string {
 	return m.ID
 }
 
-// isReadable is false if m names its chat in an unknown way: a callback would get no chat to answer in.
+// isReadable reports whether m is fit for a callback. It must have an id. If it has a field
+// such as "chat" in place of chatId, it is not: the callback would get no chat to answer in.
 func isReadable(m qwetty.Message) bool {
 	for name := range m.Extra {
 		if m.ChatID == "" && strings.HasPrefix(strings.ToLower(name), "chat") {

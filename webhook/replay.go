@@ -11,8 +11,9 @@ import (
 	"github.com/qwetty-go/qwetty"
 )
 
-// These ids say that a callback has had a message: OnMessage in any way, OnMedia in any
-// way, and OnMedia through Replay.
+// The Store remembers under these ids which callback has handled a message: OnMessage,
+// OnMedia, and OnMedia through Replay. The first two are set by deliveries and by Replay
+// alike.
 func messageStoreID(id string) string  { return hashID([]byte("message:" + id)) }
 func mediaStoreID(id string) string    { return hashID([]byte("media:" + id)) }
 func replayedStoreID(id string) string { return hashID([]byte("replayed media:" + id)) }
@@ -61,8 +62,9 @@ func (h *Handler) Replay(ctx context.Context, m qwetty.Message) error {
 	})
 }
 
-// runMedia runs a delivered media event, and notes that for Replay. A message can have
-// several such events, so only Replay's own note keeps one from running.
+// runMedia runs OnMedia for a delivered event, and records the message so that Replay will
+// skip it. A message can have several attachments, each with an event of its own, so a later
+// event still runs, unless Replay has handled the message.
 func (h *Handler) runMedia(ctx context.Context, e Event, messageID string, run func() error) error {
 	isFirst := false
 	err := h.runOnce(ctx, e, mediaStoreID(messageID), func() error {
@@ -78,7 +80,8 @@ func (h *Handler) runMedia(ctx context.Context, e Event, messageID string, run f
 	return run()
 }
 
-// isHandled asks the store about an id, and leaves it as it was.
+// isHandled reports whether id has been handled. A Store has no read method, so this claims
+// the id and releases it again.
 func (h *Handler) isHandled(ctx context.Context, e Event, id string) (bool, error) {
 	errFree := errors.New("free")
 	err := h.runOnce(ctx, e, id, func() error { return errFree })

@@ -10,7 +10,8 @@ import (
 	"strings"
 )
 
-// A signer is a closure, so that printing a struct cannot show the secret.
+// A signer returns the signature of a body. It is a closure, so that printing a struct that
+// holds it cannot show the secret.
 type signer func(body []byte) []byte
 
 // newSigners returns a signer for the secret as given and, if it was pasted

@@ -26,8 +26,8 @@ var (
 	ErrClaimed = errors.New("webhook: the delivery is being handled")
 )
 
-// maxRemembered ids take about 45 MB. Past that, the oldest are forgotten. The
-// delivery of a message has two.
+// maxRemembered is the most ids that a memoryStore keeps, which takes about 45 MB. Past that,
+// it forgets the oldest. A message takes two ids: its own, and its delivery's.
 const maxRemembered = 200_000
 
 type memoryStore struct {

@@ -12,7 +12,8 @@ import (
 	"github.com/qwetty-go/qwetty/internal/ledger"
 )
 
-// A delivery is in one of these states, which are stored. A claim's ends in a random token.
+// The states of a delivery, as the ledger stores them. A random token follows stateClaimed, so
+// that a replica can tell its own claim from another's.
 const (
 	stateFree    = ""
 	stateClaimed = "claimed:"
@@ -46,10 +47,11 @@ func NewStore(l qwetty.Ledger, name string) Store {
 type ledgerStore struct {
 	ledger  qwetty.Ledger
 	prefix  string
-	isTimed bool // its values are the bare states
+	isTimed bool // the ledger expires values on time, so it stores the state without a deliveryRecord
 }
 
-// A deliveryRecord holds its own end, because a ledger may keep a value for longer.
+// A deliveryRecord is a state and the time when it expires. The time is stored because a
+// ledger may keep a value for longer than it was asked to.
 type deliveryRecord struct {
 	Format int       `json:"format"`
 	State  string    `json:"state"`
@@ -91,16 +93,18 @@ func (s *ledgerStore) Claim(ctx context.Context, id string, keep time.Duration) 
 	}, nil
 }
 
+// A ledgerClaim is one attempt to claim the delivery under key. Its state holds its token.
 type ledgerClaim struct {
 	*ledgerStore
 	key, state string
 }
 
-// tombstone is the key that marks a claim as released. After a stall, a ledger may get the
-// claim later than its release.
+// tombstone returns the key that marks a claim as released. A stalled ledger may store a claim
+// after its release, and without the mark that claim would block the delivery for a whole
+// lease.
 func (c ledgerClaim) tombstone(state string) string { return c.key + ":" + state }
 
-// take takes a free delivery, or renews this claim.
+// take claims a free delivery, or renews this claim.
 func (c ledgerClaim) take(ctx context.Context) (triedToWrite bool, err error) {
 	err = c.update(ctx, c.key, func(state string) (string, time.Duration, error) {
 		if err := c.checkFree(ctx, state); err != nil {
@@ -162,7 +166,7 @@ func (s *ledgerStore) set(ctx context.Context, key, state string, keep time.Dura
 	return s.update(ctx, key, func(string) (string, time.Duration, error) { return state, keep, nil })
 }
 
-// update is ledger.Update for states.
+// update changes the state under key with ledger.Update, and does the decoding and encoding.
 func (s *ledgerStore) update(ctx context.Context, key string, change func(string) (string, time.Duration, error)) error {
 	return ledger.Update(ctx, s.ledger, key, func(old []byte) ([]byte, time.Duration, error) {
 		state, err := s.decode(key, old)

@@ -91,7 +91,7 @@ type Option func(*config) error
 
 type config struct {
 	signers []signer
-	header  string // empty for any whose name has "signature" in it
+	header  string // the signature's header; if empty, any with "signature" in its name
 	store   Store
 	logger  *slog.Logger
 }

@@ -86,7 +86,8 @@ func (s *shop) catchUpChat(ctx context.Context, job *river.Job[catchUpChat]) err
 	return nil
 }
 
-// replay gives the recent messages to the webhook's callback, unless it has had them. It goes on after a failure.
+// replay gives each recent message to the webhook's callback, unless it was handled before. It
+// goes on after a failure, and returns all failures together.
 func (s *shop) replay(ctx context.Context, messages []qwetty.Message, since time.Time) error {
 	var failures []error
 	for _, m := range messages {

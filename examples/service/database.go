@@ -69,8 +69,8 @@ func (d database) migrate(ctx context.Context) error {
 	return err
 }
 
-// moveOldJobs moves the waiting jobs of a SQLite file that has a table named jobs, which
-// is the format from before River. The failed ones stay in that table.
+// moveOldJobs reads a SQLite file in the older format, which keeps its queue in a table named
+// jobs. It moves the waiting jobs to River, and leaves the failed ones in that table.
 func (s *shop) moveOldJobs(ctx context.Context) error {
 	if s.db.isPostgres {
 		return nil

@@ -1,6 +1,7 @@
 // Service is the backend of a small shop. It tells customers about their orders
 // and answers what they write, with one message for each order and each question.
-// One database holds its River jobs, its ledger, its limit and its webhook memory.
+// One database holds its job queue (River) and the SDK's ledger, through which
+// replicas share the sent keys, the rate limit and the handled webhook events.
 //
 // Without QWETTY_API_KEY it runs on the mock. With a key it sends real messages,
 // and needs QWETTY_WEBHOOK_SECRET and a template named order_update.

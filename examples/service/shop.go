@@ -149,7 +149,8 @@ func (s *shop) onStatus(_ context.Context, e webhook.StatusEvent) error {
 	return nil
 }
 
-// serveOrder answers 202 once the job is stored. An order may be posted twice.
+// serveOrder answers 202 once the job is stored. An order that is posted twice gets the same
+// key, so its customer gets one message.
 func (s *shop) serveOrder(w http.ResponseWriter, r *http.Request) {
 	var o order
 	err := json.NewDecoder(http.MaxBytesReader(w, r.Body, 4096)).Decode(&o)
