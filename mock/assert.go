@@ -10,7 +10,7 @@ import (
 	"github.com/qwetty-go/qwetty"
 )
 
-// Sent is a message that reached a customer, as it was asked for.
+// Sent is a message that reached a customer, with the parameters that the client sent.
 type Sent struct {
 	ChatID string
 	qwetty.MessageSendParams

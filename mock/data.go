@@ -44,7 +44,7 @@ func (s *Server) AddTemplate(t qwetty.Template) qwetty.Template {
 
 // AddChat stores a chat, and returns it as a client would read it. Its Contact
 // and Channel are stored too, unless they hold nothing but an id. A chat without
-// a stored channel is web chat, which has no 24 hours.
+// a stored channel is web chat, which has no 24-hour reply window.
 func (s *Server) AddChat(c qwetty.Chat) qwetty.Chat {
 	if c.Contact != nil {
 		contact := *c.Contact

@@ -8,8 +8,8 @@ import (
 	"github.com/qwetty-go/qwetty"
 )
 
-// Receive makes the customer write. That opens the chat's 24 hours, moves it to
-// the head of the list, and delivers a message event.
+// Receive adds a message from the customer. That opens the chat's 24-hour reply window, moves
+// the chat to the head of the list, and delivers a message event.
 func (s *Server) Receive(chatID, text string) qwetty.Message {
 	m := s.AddMessage(qwetty.Message{ChatID: chatID, Text: text})
 	s.notify(context.Background(), "message", messageJSON(m), m.UpdatedAt)

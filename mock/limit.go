@@ -23,8 +23,8 @@ const (
 // its clock by a nanosecond, which could make a client that keeps the limit exactly draw a 429.
 const tickMargin = 100 * time.Microsecond
 
-// A limiter shares no code with the client's, so that a bug in one of
-// them fails a test.
+// A limiter enforces the server's rate limit. It shares no code with the client's limiter, so
+// that a bug in one of them fails a test.
 type limiter struct {
 	n      int
 	per    time.Duration

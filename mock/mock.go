@@ -45,14 +45,15 @@ const (
 type Server struct {
 	clock   *mockclock.Virtual
 	builtin *http.ServeMux
-	// memoryURL cannot be reached, should a test replace the transport. It differs for each
-	// server, or two servers on one ledger would pass for the same organization.
+	// memoryURL is the base URL of in-memory clients. Its host does not exist, so a test that
+	// replaces the transport reaches no real server. It differs for each server, or two servers
+	// on one ledger would pass for the same organization.
 	memoryURL string
 
 	mu          sync.Mutex
 	store       *store
 	custom      *http.ServeMux
-	handlers    map[string]route // that custom is made of, by the shape of their pattern
+	handlers    map[string]route // the routes of custom, by their pattern without wildcard names
 	limit       limiter
 	quota       int // negative for none
 	permissions []Permission
@@ -61,7 +62,7 @@ type Server struct {
 	requests    []Request
 	sent        []Sent
 	late        []*lateSend // soonest first
-	ties        *rand.Rand  // nil unless ties are unstable
+	ties        *rand.Rand  // shuffles rows with equal sort keys; nil without WithUnstableTies
 	closed      bool
 	webhook     receiver
 	deliveries  []Delivery

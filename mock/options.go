@@ -18,10 +18,10 @@ type config struct {
 	phoneSearch  bool
 }
 
-// WithSampleData adds a small shop: 3 channels, 3 templates, and 240 contacts
-// with a chat and a few messages each. The newest chats are within their 24
-// hours, and most of the others are not. Every third chat is on WhatsApp, with
-// a made-up number as its PlatformID: chat_000240 has 6200000000240.
+// WithSampleData adds a small shop: 3 channels, 3 templates, and 240 contacts with a chat and
+// a few messages each. The newest chats are within their 24-hour reply window, and most of the
+// others are not. Every third chat is on WhatsApp, with a made-up number as its PlatformID:
+// chat_000240 has 6200000000240.
 func WithSampleData() Option {
 	return func(c *config) { c.sample = true }
 }
@@ -44,8 +44,8 @@ func WithWindow(w Window) Option {
 	return func(c *config) { c.limit.window = w }
 }
 
-// WithoutTimeSkip makes waits take their time. Use it when something else
-// measures that time, as Redis or testing/synctest do.
+// WithoutTimeSkip stops the server's clock from skipping ahead, so that a wait takes its full
+// time. Use it when something else measures that time, as Redis or testing/synctest do.
 func WithoutTimeSkip() Option {
 	return func(c *config) { c.skip = false }
 }

@@ -11,7 +11,7 @@ import (
 const sampleCustomers = 240
 
 func (s *Server) addSampleData() {
-	// On the hour, so that two runs of a program usually meet the same shop.
+	// Round down to the hour, so that two runs of a program usually get the same times.
 	now := s.Now().UTC().Truncate(time.Hour)
 	opened := now.AddDate(0, -2, 0)
 

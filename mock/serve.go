@@ -38,7 +38,7 @@ func (s *Server) Requests() []Request {
 
 // OnRequest runs f before each request is served, in place of any earlier f. It
 // may call the server's methods, for instance to change a list between two
-// pages of a walk. The request's Status is still 0.
+// pages of a crawl. The request's Status is still 0.
 func (s *Server) OnRequest(f func(Request)) {
 	s.lock()
 	defer s.mu.Unlock()
@@ -92,7 +92,8 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	})).ServeHTTP(w, r)
 }
 
-// A gated handler is the result of gate. Handle reads its op.
+// A gated handler is the result of gate. It keeps its op, so that Handle can give the same Op
+// to a handler that replaces it.
 type gated struct {
 	op Op
 	http.HandlerFunc

@@ -15,10 +15,10 @@ type store struct {
 	contacts  *table[qwetty.Contact]
 	templates *table[qwetty.Template]
 	chats     *table[qwetty.Chat]
-	threads   map[string]*thread // by chat
-	chatOf    map[string]string  // by message
+	threads   map[string]*thread // by chat id
+	chatOf    map[string]string  // the chat's id, by message id
 
-	ids      map[string]bool // ever used
+	ids      map[string]bool // every id ever used, so that none is given out again
 	counters map[string]int
 	idSuffix string
 }

@@ -34,7 +34,7 @@ type row[T any] struct {
 	keys
 	value      T
 	searchText string
-	added      int // breaks ties
+	added      int // the order of insertion, which breaks ties in a sort
 }
 
 // keys are the fields that can be searched or sorted by.
@@ -164,8 +164,8 @@ func (ix *index[T]) page(offset, limit int, ascending bool, shuffle *rand.Rand) 
 	for i := offset; i < min(offset+limit, n); i++ {
 		pick := i
 		if shuffle != nil {
-			// A page of a shuffled run of ties is a random sample of that run, so
-			// a long run costs no more than a short one.
+			// Pick a random row among those with the same key as row i. That looks like a shuffle of them
+			// all, and costs no more when there are many.
 			tied := func(j int) bool { return ix.compareKeys(&at(i).keys, &at(j).keys) == 0 }
 			first := sort.Search(i, tied)
 			end := i + sort.Search(n-i, func(j int) bool { return !tied(i + j) })

@@ -65,8 +65,8 @@ func (s *Server) Deliveries() []Delivery {
 	return slices.Clone(s.deliveries)
 }
 
-// notify delivers an event. For a client's send that is put off until its call
-// ends, so that a slow callback cannot make the send time out.
+// notify delivers an event. If a client's send caused the event, the delivery waits until that
+// call ends, so that a slow callback cannot make the send time out.
 func (s *Server) notify(ctx context.Context, event string, data json.RawMessage, at time.Time) {
 	body := marshal(struct {
 		Event          string          `json:"event"`

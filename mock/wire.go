@@ -8,8 +8,8 @@ import (
 	"github.com/qwetty-go/qwetty"
 )
 
-// The wire types spell every name again on purpose: a wrong tag in the SDK's
-// models then fails a test.
+// These types repeat the JSON names of the SDK's models on purpose: a wrong tag in a model
+// then fails a test.
 
 type wireEnvelope struct {
 	Success    bool                `json:"success"`

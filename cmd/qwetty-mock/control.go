@@ -113,7 +113,8 @@ func decode(body []byte, into any) error {
 	case decoder.InputOffset() < int64(len(body)):
 		return errors.New("the body has more text after its JSON object")
 	}
-	// Go reads some times that it cannot write. One of them would break every later list.
+	// encoding/json decodes some timestamps that it cannot encode again. Once stored, such a
+	// timestamp would break every later reply that lists its record.
 	_, err = json.Marshal(into)
 	return err
 }

@@ -34,7 +34,7 @@ func newForwarder(target, secret string, logger *log.Logger) (*forwarder, error)
 	if err != nil || u.Hostname() == "" || !slices.Contains([]string{"http", "https"}, u.Scheme) {
 		return nil, errors.New("-webhook must be a URL such as http://shop:8081/webhook")
 	}
-	secret = strings.Trim(secret, " \t\r\n\"'\ufeff") // what comes along from an env file
+	secret = strings.Trim(secret, " \t\r\n\"'\ufeff") // an env file can add quotes, line ends or a byte order mark
 	if secret == "" {
 		return nil, errors.New("-webhook needs QWETTY_WEBHOOK_SECRET, with the same value as in your service")
 	}
@@ -46,10 +46,11 @@ func newForwarder(target, secret string, logger *log.Logger) (*forwarder, error)
 	return &forwarder{url: u.String(), secret: secret, client: client, logger: logger}, nil
 }
 
-// ServeHTTP waits for the receiver's answer, except to the first event of a send: the
-// receiver may be busy with that very send.
+// ServeHTTP forwards a delivery, and waits for the receiver's answer. It does not wait for the
+// first event about a sent message: the receiver may be the one that is sending it, and each
+// would then wait for the other.
 func (f *forwarder) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	body, _ := io.ReadAll(r.Body) // it is in memory
+	body, _ := io.ReadAll(r.Body) // the mock's body is in memory, so reading cannot fail
 	event := gjson.ParseBytes(body)
 	id, isSend := event.Get("data.id").Str, event.Get("event").Str == "message" && event.Get("data.senderId").Str != ""
 	if _, isRepeat := f.statuses.LoadOrStore(id, 0); isSend && !isRepeat {

@@ -11,11 +11,11 @@ import (
 type alarm struct {
 	due  time.Time
 	ring func()       // runs under the clock's lock
-	call *virtualCall // nil if it belongs to none
+	call *virtualCall // the call that set the alarm, or nil
 
 	queue *alarmQueue // nil once it has rung or was removed
 	index int         // in the queue
-	order int         // breaks ties
+	order int         // of two alarms with the same time, the one added first rings first
 }
 
 // An alarmQueue is a heap with the earliest alarm first.

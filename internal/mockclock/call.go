@@ -11,6 +11,8 @@ import (
 // caller's context when they are reached in memory.
 type callKey struct{ clock *Virtual }
 
+// A virtualCall is one SDK call on the clock. It is either running, or parked: blocked in Park
+// until an alarm, Wake or the end of its context.
 type virtualCall struct {
 	*Virtual
 	wake     chan struct{}
@@ -37,8 +39,8 @@ func (v *Virtual) Begin(ctx context.Context) (context.Context, clock.Call) {
 	return context.WithValue(ctx, callKey{v}, c), c
 }
 
-// Delay blocks for d or until ctx ends. The time is skipped only for a call on
-// this clock: anyone else measures it in real time.
+// Delay blocks for d or until ctx ends. The clock skips the wait only if ctx belongs to a call
+// on this clock. Any other client, such as one over HTTP, measures the wait in real time.
 func (v *Virtual) Delay(ctx context.Context, d time.Duration) {
 	if c, ok := ctx.Value(callKey{v}).(*virtualCall); ok {
 		_ = clock.Sleep(ctx, c, d, context.Context.Err) // the caller can read the error from ctx

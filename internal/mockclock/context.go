@@ -37,19 +37,19 @@ func (v *Virtual) withTimeout(parent context.Context, c *virtualCall, d time.Dur
 type deadlineContext struct {
 	timeoutContext
 	clock *Virtual
-	due   time.Time // in real time plus all skipped time
+	due   time.Time // the deadline on a clock that shows the real time plus all skipped time
 }
 
 func (c deadlineContext) Deadline() (time.Time, bool) {
 	return c.due.Add(-c.clock.totalSkipped()), true
 }
 
-// followDeadline returns a context whose deadline counts every skip since the first
-// call that had it. Contexts with the same deadline share it, as a child does with
-// its parent.
+// followDeadline returns a context whose deadline comes closer with each skip. The skips count
+// from the first call that had this deadline, so that several calls under one context, or
+// under its children, use up the same time.
 //
-// The context outlives the call, as it does on the real clock. Its parent's
-// deadline releases it.
+// The context is not cancelled when the call ends, as it would not be on the real clock. It
+// does not leak, because its parent ends at the real deadline.
 func (c *virtualCall) followDeadline(parent context.Context, deadline time.Time) context.Context {
 	before, seen := c.skippedBefore[deadline.UnixNano()]
 	if !seen {

@@ -5,8 +5,9 @@ import (
 	"time"
 )
 
-// maxHold bounds a hold in real time. The measured function may be waiting for a
-// call that has another context, and that call needs the clock to skip.
+// maxHold is the most real time for which Measure keeps the clock from skipping. The measured
+// function may be waiting for a call that has another context, and that call needs the clock
+// to skip.
 const maxHold = 100 * time.Millisecond
 
 // holdKey finds a clock's hold in a context.

@@ -13,9 +13,9 @@ import (
 // before time moves.
 const startGrace = time.Millisecond
 
-// Virtual is the system's clock plus an offset, so it also works inside
-// testing/synctest. When every call in progress is parked, it skips to the
-// earliest alarm.
+// Virtual is the system's clock plus an offset, so it also works inside testing/synctest. When
+// every SDK call in progress is parked, which means that it waits on this clock, the clock
+// skips to the earliest alarm.
 type Virtual struct {
 	canSkip bool
 	skipped atomic.Int64 // a time.Duration; contexts read it without the lock
@@ -23,7 +23,7 @@ type Virtual struct {
 	mu       sync.Mutex
 	advanced time.Duration
 	alarms   alarmQueue
-	timer    *time.Timer // for alarms that no skip reaches
+	timer    *time.Timer // runs update when an alarm or a skip is due in real time
 	ready    []func()    // from AfterFunc, due and not yet run
 
 	// Deadlines have their own queue, because Advance does not bring them closer.
@@ -31,9 +31,9 @@ type Virtual struct {
 	// skippedBefore is how much had been skipped when each deadline was first seen.
 	skippedBefore map[int64]time.Duration
 
-	running, parked int // calls
-	holds           int
-	graceStart      time.Time
+	running, parked int       // how many calls are in each state
+	holds           int       // how many functions under Measure keep the clock from skipping
+	graceStart      time.Time // no skip comes until startGrace after this
 }
 
 // NewVirtual returns a clock at the present time. Without skip, only Advance

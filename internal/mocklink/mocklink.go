@@ -7,6 +7,6 @@ import "github.com/qwetty-go/qwetty/internal/clock"
 // sends it over plain http to any host.
 const APIKey = "qwetty-mock-key"
 
-// WithClock returns a qwetty.Option that puts a client on the clock. Package
-// qwetty sets it. It imports this package, so the result cannot have its type.
+// WithClock returns a qwetty.Option that puts a client on the clock. Package qwetty sets this
+// variable. The result has the type any, because importing qwetty here would be a cycle.
 var WithClock func(clock.Clock) any
