@@ -31,8 +31,8 @@ type Result struct {
 	Err   error
 }
 
-// A Cache is safe for concurrent use. P says how hard a call tries: only calls
-// with equal P share a request in flight.
+// A Cache is safe for concurrent use. P is a call's policy for waiting and retrying: only
+// calls with equal policies share a request in flight.
 type Cache[P comparable] struct {
 	ttl time.Duration
 
@@ -90,7 +90,8 @@ func (c *Cache[P]) find(call clock.Call, key Key, policy P) (_ *entry[P], mustFe
 	case e.done:
 		return e, false
 	case e.policy != policy:
-		// That call would wait longer, or give up sooner, than this one was told to.
+		// The request in flight has another policy, so it might wait longer or give up sooner than
+		// this caller wants. Fetch separately, with an entry that is not shared.
 		return &entry[P]{key: key}, true
 	default:
 		e.waiting = append(e.waiting, call)

@@ -12,7 +12,8 @@ import (
 	"github.com/qwetty-go/qwetty/internal/wire"
 )
 
-// trimPasted drops what comes along when a value is copied, or read from a file.
+// trimPasted drops the blanks and quotes that surround a value that was pasted, or read from a
+// file.
 func trimPasted(s string) string {
 	return strings.TrimFunc(s, func(r rune) bool { return wire.IsBlank(r) || r == '"' || r == '\'' })
 }

@@ -53,7 +53,7 @@ func Run(ctx context.Context, client *qwetty.Client, cfg Config, progress *Progr
 		return err
 	}
 	defer folder.close()
-	if err := folder.merge(); err != nil { // what a killed run left in the journal
+	if err := folder.merge(); err != nil { // a killed run may have left lines in the journal
 		return err
 	}
 	e := &exporter{client: client, folder: folder, progress: progress, skip: cfg.Skip}
@@ -76,7 +76,7 @@ func (e *exporter) run(ctx context.Context) error {
 	var unread error
 	for _, name := range allLists {
 		err := e.copyList(ctx, name)
-		// Also after an error, so that the file has everything that was read.
+		// Merge after an error too, so that the file has everything that was read.
 		if err := e.folder.merge(); err != nil {
 			return err
 		}
@@ -126,7 +126,7 @@ func (e *exporter) readTotals(ctx context.Context) error {
 	return nil
 }
 
-// copyList puts what is left of the list's round into the journal.
+// copyList reads the list's feed from the saved cursor to its end, into the journal.
 func (e *exporter) copyList(ctx context.Context, name string) error {
 	list := e.folder.Lists[name]
 	params := qwetty.ChangesParams{Cursor: list.Cursor}
@@ -174,7 +174,8 @@ func copyFeed[T any](ctx context.Context, e *exporter, name string, feed *qwetty
 			e.progress.step(name, feed.Progress)
 			continue
 		}
-		// Skip names the chat. It has no lasting effect unless a later cursor is saved.
+		// Call Skip to learn which chat failed. If the run then stops, the chat is not lost: the saved
+		// cursor is from before the skip.
 		chatID := feed.Skip()
 		if chatID == "" {
 			return readErr

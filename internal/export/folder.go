@@ -21,8 +21,8 @@ const (
 	restoreAdvice = "restore the folder from a backup, or choose another folder with -dir"
 )
 
-// A folder is an export on disk. New lines are appended to the journal, and count
-// once the state file covers them. A merge then replaces the list's file in one
+// A folder is an export on disk. New lines are appended to the journal, and are committed when
+// the state file records the journal's new size. A merge then replaces the list's file in one
 // step. So the lists' files are whole at every moment.
 type folder struct {
 	*state
@@ -94,7 +94,8 @@ func (f *folder) create(source string) error {
 	return f.start()
 }
 
-// start gives each list's file the size that the state has for it, and saves the state.
+// start creates each list's file, or cuts it to the size that the state records. It then saves
+// the state.
 func (f *folder) start() error {
 	for _, name := range allLists {
 		if err := writeAt(f.listPath(name), f.Lists[name].Size, nil); err != nil {
@@ -104,7 +105,8 @@ func (f *folder) start() error {
 	return f.save()
 }
 
-// checkList accepts the file from before or after a merge that was interrupted.
+// checkList checks that a list's file is as the state records it. If a merge was interrupted,
+// the file may be the one from before it or from after it.
 func (f *folder) checkList(name string) error {
 	list := f.Lists[name]
 	got, _, err := readDigest(f.listPath(name), math.MaxInt64)
@@ -118,7 +120,7 @@ func (f *folder) checkList(name string) error {
 	return nil
 }
 
-// checkStart checks that a file begins with the content of want.
+// checkStart checks that the first want.Size bytes of a file have the digest want.
 func checkStart(path string, want digest, mayHaveMore bool) error {
 	got, hasMore, err := readDigest(path, want.Size)
 	isChanged := got != want || hasMore && !mayHaveMore
@@ -132,7 +134,7 @@ func changedError(path string) error {
 	return fmt.Errorf("%s has been changed or removed since it was written (other line endings are a change too); %s", path, restoreAdvice)
 }
 
-// addToJournal makes items durable. They count after the next save. The journal
+// addToJournal appends items to the journal on disk. The next save commits them. The journal
 // must be empty, or belong to the same list.
 func addToJournal[T any](f *folder, name string, items []T) error {
 	if len(items) == 0 {
@@ -176,7 +178,7 @@ func (f *folder) rename(from, to string) error {
 	if err != nil {
 		return err
 	}
-	_ = dir.Sync() // Windows and some file systems cannot
+	_ = dir.Sync() // Windows and some file systems cannot sync a directory
 	return dir.Close()
 }
 

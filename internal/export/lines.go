@@ -28,7 +28,7 @@ func (d *digest) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// readDigest covers up to limit bytes of a file, and reports whether it has more.
+// readDigest returns the digest of up to limit bytes of a file, and whether the file has more.
 // A missing file counts as empty.
 func readDigest(path string, limit int64) (d digest, hasMore bool, err error) {
 	file, err := os.Open(path)

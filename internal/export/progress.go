@@ -33,7 +33,8 @@ func count(n int, noun string) string {
 	return fmt.Sprintf("%d %ss", n, noun)
 }
 
-// pages is about what a list costs. Its pages overlap, so each has some 85 new items.
+// pages estimates the requests for a crawl of that many items. Its pages of 100 overlap, so
+// each has about 85 new items.
 func pages(items int) int { return max(items, 0)/85 + 1 }
 
 // estimate says what the run will cost, as far as that is known before the chats are read.
@@ -65,7 +66,8 @@ func (p *Progress) estimate(s *state) {
 	}
 }
 
-// estimateMessages says what the expensive part will cost, before it begins.
+// estimateMessages says what reading the messages of the changed chats will cost, before it
+// begins.
 func (p *Progress) estimateMessages(changed int) {
 	n := pages(changed) + changed
 	p.printf("Reading the messages of %s takes about %s and %v, and more for chats with over 100 new messages.",

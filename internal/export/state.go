@@ -19,12 +19,13 @@ type state struct {
 	// Source is Demo or a hash of the key, so that two organizations do not mix.
 	Source string           `json:"source"`
 	Lists  map[string]*list `json:"lists"`
-	// Journal covers the lines that are saved, but not yet merged into the file
-	// of JournalList. Bytes past its size are left over from a crash.
+	// Journal is the digest of the lines that are saved, but not yet merged into the file of
+	// JournalList. Bytes of the journal past that size are left over from a crash.
 	Journal     digest `json:"journal"`
 	JournalList string `json:"journalList"`
-	// Until a finished folder of format 1 has been refreshed, the first ChatsDone
-	// chats of the file have their messages up to Since.
+	// ChatsDone and Since stand in for the messages' cursor, which format 1 lacks: the first
+	// ChatsDone chats of the file have their messages up to Since. The first complete refresh
+	// clears both.
 	ChatsDone int       `json:"chatsDone,omitzero"`
 	Since     time.Time `json:"since,omitzero"`
 	// Checksum covers the other fields.
@@ -40,11 +41,11 @@ type list struct {
 	// Done is true if the current copy or refresh has finished this list.
 	Done bool `json:"done"`
 
-	// The rest is for the estimate.
-	Copied  bool `json:"copied"`  // the first round has ended
+	// The rest is only for the estimate of a run's cost.
+	Copied  bool `json:"copied"`  // the list has been read to its end at least once
 	Counted bool `json:"counted"` // the server was asked for Total
 	Total   int  `json:"total"`   // 0 if the server gave none
-	Read    int  `json:"read"`    // items in the current round, with repeats
+	Read    int  `json:"read"`    // items read in this copy or refresh, with repeats
 }
 
 // loadState reads and checks the state file, which may have format 1.

@@ -16,7 +16,7 @@ import (
 // maxLength is far more than any token has.
 const maxLength = 16 << 10
 
-// A Kind is one sort of token, and its newest format.
+// A Kind is one sort of token, such as a cursor. Format is the number of its newest format.
 type Kind struct {
 	Name, BelongsTo, Prefix string
 	Format                  int

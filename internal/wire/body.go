@@ -127,7 +127,7 @@ func checkStruct(name string, v reflect.Value, depth int) error {
 }
 
 func encodesItself(t reflect.Type) bool {
-	pointer := reflect.PointerTo(t) // which has the methods of both
+	pointer := reflect.PointerTo(t) // a pointer has the value's methods as well as its own
 	return pointer.Implements(reflect.TypeFor[json.Marshaler]()) || pointer.Implements(reflect.TypeFor[encoding.TextMarshaler]())
 }
 

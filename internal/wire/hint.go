@@ -9,7 +9,8 @@ import (
 	"time"
 )
 
-// MaxHint stands for any longer wait, and is small enough that sums do not overflow.
+// MaxHint is the longest wait that a Hint holds; a longer one is cut to it. It is small enough
+// that sums of waits do not overflow.
 const MaxHint = 100 * 365 * 24 * time.Hour
 
 // A Hint is what a reply says about waiting and about the rate limit. What it
@@ -31,11 +32,11 @@ func (r *Reply) Hint() Hint {
 		h.Wait, _ = parseSeconds(text)
 	}
 	if r.Status != http.StatusTooManyRequests {
-		return h // other replies may carry those headers, but are not explained by them
+		return h // other replies may carry X-RateLimit headers, but the limit is not why they failed
 	}
 	h.Limit, h.Remaining = r.headerCount("X-RateLimit-Limit"), r.headerCount("X-RateLimit-Remaining")
 	if h.Wait == 0 && h.Remaining > 0 {
-		return h // that limit is not used up, so another one refused the request
+		return h // the limit in the headers is not used up, so its reset says nothing about this 429
 	}
 	h.Reset = r.reset()
 	switch {
@@ -80,7 +81,7 @@ func (r *Reply) reset() time.Time {
 	return r.ServerTime().Add(left)
 }
 
-// until measures against the server's clock, which may differ from ours.
+// until returns the time left until t by the server's clock, which may differ from ours.
 func (r *Reply) until(t time.Time) time.Duration {
 	return min(max(t.Sub(r.ServerTime()), 0), MaxHint)
 }

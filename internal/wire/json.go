@@ -14,8 +14,8 @@ import (
 const (
 	// maxDepth is the nesting that encoding/json allows.
 	maxDepth = 10_000
-	// A value of two bytes can take hundreds in memory, so a limit on the size of
-	// a reply is not enough. maxItems is for a list of results, and maxValues for
+	// A JSON value of two bytes, such as {}, can take hundreds of bytes once decoded, so a limit
+	// on the size of a reply is not enough. maxItems limits a list of results, and maxValues
 	// everything in one reply.
 	maxItems  = 10_000
 	maxValues = 500_000
@@ -68,8 +68,8 @@ func valid(text string) bool {
 	return json.Valid([]byte(text))
 }
 
-// Field returns a member of an object. As in encoding/json, the name's case does not
-// matter, and the last one counts.
+// Field returns a member of an object. As in encoding/json, the name's case does not matter,
+// and of several members with that name the last one counts.
 func Field(object gjson.Result, name string) (found gjson.Result) {
 	object.ForEach(func(key, value gjson.Result) bool {
 		if strings.EqualFold(key.Str, name) {

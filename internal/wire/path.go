@@ -7,7 +7,7 @@ import (
 	"unicode"
 )
 
-// A Path is one that a caller wrote, taken apart.
+// A Path is a request path that a caller wrote, split into its template, ids and query.
 type Path struct {
 	// Template has {id} for each part that may be an id, a phone number or an address.
 	Template string
@@ -40,7 +40,8 @@ func ParsePath(text string) (Path, error) {
 	return p, nil
 }
 
-// IsSegment is false for what would change a route even when escaped.
+// IsSegment reports whether s can be one part of a path. An empty text, "." and ".." cannot:
+// they would change the route even when escaped.
 func IsSegment(s string) bool { return s != "" && s != "." && s != ".." }
 
 func isNotPartOfAWord(r rune) bool {

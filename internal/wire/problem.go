@@ -26,7 +26,8 @@ type Problem struct {
 	Message string
 	Fields  map[string][]string
 	Body    []byte
-	// Summary has the message and the fields, without the request's private values too.
+	// Summary is the message and the fields on one line, for an error's text. It also hides the
+	// request's private values: see [Redactor].
 	Summary string
 	// Quota says that the message is about the monthly quota.
 	Quota bool
@@ -53,7 +54,8 @@ func (r *Reply) Problem(hide Redactor) Problem {
 		message = pageTitle(page) // the rest of a 2xx may be customers' data
 	default:
 		message = cmp.Or(pageTitle(page), pageWords(page))
-		// A quoted value that has markup in it is no longer whole in the message.
+		// Hide the private values before the markup is removed. Afterwards, a value that had markup in
+		// it would no longer be recognised.
 		private = cmp.Or(pageTitle(page), pageWords(hide.All(page)))
 	}
 	p.Message = oneLine(hide.secrets(message))

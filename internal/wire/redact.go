@@ -13,7 +13,8 @@ const (
 	// minKeyLength is the length below which a key is a test's placeholder, such
 	// as "k". Hiding it would only garble the server's words.
 	minKeyLength = 8
-	// minPrivateLength is the same for a request's other values.
+	// minPrivateLength is the length below which a request's other values are not hidden: a short
+	// one would also match the server's own words.
 	minPrivateLength = 6
 	// prefixLength bytes of a value are enough to recognise it, as a server may
 	// quote only the start of a long text.
@@ -76,7 +77,7 @@ func (r Redactor) privateValues() []string {
 		if v.Type == gjson.JSON {
 			v.ForEach(collect)
 		} else {
-			// The second is the value as it was sent, with its JSON escapes.
+			// A server may quote a value decoded, or as it was sent with its JSON escapes.
 			values = append(values, v.String(), strings.Trim(v.Raw, `"`))
 		}
 		return len(values) < maxPrivateValues

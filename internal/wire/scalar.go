@@ -32,7 +32,8 @@ func Text(v gjson.Result) (string, bool) {
 		if len(v.Str)+2 == len(v.Raw) && utf8.ValidString(v.Str) {
 			return strings.Clone(v.Str), true
 		}
-		// encoding/json mends half an emoji without harming what follows it.
+		// The string has escapes or invalid UTF-8. Use encoding/json, which replaces half of a
+		// surrogate pair, as in a cut emoji, without harming the text after it.
 		var s string
 		err := json.Unmarshal([]byte(v.Raw), &s)
 		return s, err == nil

@@ -12,8 +12,8 @@ var refusals = []int{301, 307, 308, 400, 401, 402, 403, 404, 405, 406, 407, 409,
 
 // ProvesRefusal reports whether the reply shows that the request was not carried out.
 //
-// A 503 does only if Qwetty itself invites a repeat. Retry-After alone is not
-// enough: Varnish sends it after its backend has stored the message.
+// A 503 shows that only if it has both Retry-After and Qwetty's own error body. Retry-After
+// alone is not enough: Varnish sends it after its backend has stored the message.
 func (r *Reply) ProvesRefusal() bool {
 	if r.Status == http.StatusServiceUnavailable {
 		_, hasRetryAfter := r.retryAfterHeader()
