@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
+	"time"
 
-	"github.com/qwetty-go/qwetty/internal/clock"
 	"github.com/qwetty-go/qwetty/internal/list"
 	"github.com/qwetty-go/qwetty/internal/phone"
 	"github.com/qwetty-go/qwetty/internal/phonebook"
@@ -99,9 +99,9 @@ func (l *lookup) Pages() list.Source[Chat] {
 }
 
 // WaitForIndex implements phonebook.Server.
-func (l *lookup) WaitForIndex(ctx context.Context) error {
+func (l *lookup) WaitForIndex(ctx context.Context, d time.Duration) error {
 	l.permit.Return()
-	l.clock.Park(ctx, clock.Forever)
+	l.clock.Park(ctx, d)
 	return l.throttle.Interrupted(ctx)
 }
 

@@ -42,10 +42,45 @@ func (x *Index[C]) isWorthSaving(r *reading[C], isCrawl, gaveUp bool) bool {
 	}
 }
 
-// syncCopy compares the index with the copy, and replaces the one that is behind. It never fails the call.
+// prepareCrawl loads the copy if that is ahead, and otherwise asks for the lease.
+func (x *Index[C]) prepareCrawl(ctx context.Context, l *Lookup[C]) (hasLoaded, mustWait bool) {
+	now := l.Clock.Now()
+	if x.copy == nil || x.copy.lease.isFresh(now) {
+		return false, false
+	}
+	x.useCopy(ctx, l, func(ctx context.Context) (err error) {
+		if _, hasLoaded, err = x.loadIfAhead(ctx, now); hasLoaded || err != nil {
+			return err
+		}
+		isOurs, err := x.copy.lease.take(ctx, now)
+		mustWait = !isOurs && err == nil
+		return err
+	})
+	return hasLoaded, mustWait
+}
+
+// syncCopy replaces the copy or the index, whichever is behind.
 func (x *Index[C]) syncCopy(ctx context.Context, l *Lookup[C]) {
-	c, now := x.copy, l.Clock.Now()
-	if c == nil || now.Before(c.pausedUntil) || ctx.Err() != nil {
+	now := l.Clock.Now()
+	x.useCopy(ctx, l, func(ctx context.Context) error {
+		theirs, hasLoaded, err := x.loadIfAhead(ctx, now)
+		if hasLoaded || err != nil {
+			return err
+		}
+		if ours := x.header(); !x.isNews(theirs, now) || !theirs.isAheadOf(ours) {
+			err = x.save(ctx, theirs, ours, now)
+		}
+		if err == nil {
+			x.markSaved()
+		}
+		return err
+	})
+}
+
+// useCopy bounds the time of work on the ledger, and keeps its failure from failing the call.
+func (x *Index[C]) useCopy(ctx context.Context, l *Lookup[C], work func(context.Context) error) {
+	c := x.copy
+	if c == nil || l.Clock.Now().Before(c.pausedUntil) || ctx.Err() != nil {
 		return
 	}
 	timeout := min(maxCopyTime, throttle.TimeLeft(ctx)/2)
@@ -55,10 +90,9 @@ func (x *Index[C]) syncCopy(ctx context.Context, l *Lookup[C]) {
 	cleanCtx, cancelClean := l.Clock.WithTimeout(ctx, timeout)
 	defer cancelClean()
 
-	err := x.loadOrSave(workCtx, now)
+	err := work(workCtx)
 	c.deleteGarbage(cleanCtx)
 	if err == nil {
-		c.failures = 0
 		return
 	}
 	c.failures++
@@ -66,42 +100,33 @@ func (x *Index[C]) syncCopy(ctx context.Context, l *Lookup[C]) {
 	l.Server.OnCopyFailed(ctx, err)
 }
 
-func (x *Index[C]) loadOrSave(ctx context.Context, now time.Time) error {
+// loadIfAhead takes a copy whose crawl has come further than the index's. It returns the copy's header.
+func (x *Index[C]) loadIfAhead(ctx context.Context, now time.Time) (theirs header, hasLoaded bool, err error) {
 	for range maxLoads {
-		theirs, err := x.copy.readHeader(ctx)
-		if err != nil {
-			return err
+		theirs, err = x.copy.readHeader(ctx)
+		if err != nil || !x.isNews(theirs, now) {
+			break
 		}
-		ours := x.header()
-		isNews := theirs.isUsable(now) && !bytes.Equal(theirs.stored, x.copy.known)
-		switch {
-		case isNews && theirs.isWellAheadOf(ours):
-			if err := x.load(ctx, theirs, now); !errors.Is(err, errDamaged) {
-				return err
-			}
-			x.copy.known = theirs.stored // so that it is replaced, unless that has just happened
-		case x.crawlBegan.IsZero():
-			return nil
-		case isNews && theirs.isAheadOf(ours):
-			x.markSaved()
-			return nil
-		default:
-			return x.save(ctx, theirs, ours, now)
+		if theirs.SearchIsBlind {
+			x.locked(func() { x.searchMisses, x.lastSearch = missesForBlind, now })
 		}
+		if x.crawl == nil || !x.crawlBegan.IsZero() && !theirs.isAheadOf(x.header()) {
+			break
+		}
+		if err := x.load(ctx, theirs); !errors.Is(err, errDamaged) {
+			return theirs, err == nil, err
+		}
+		x.copy.known = theirs.stored // so that it is overwritten, unless that has just happened
 	}
-	return nil
+	return theirs, false, err
 }
 
-func (h header) isUsable(now time.Time) bool {
-	return h.Generation != "" && now.Sub(h.CrawlBegan) < maxAge
+// isNews reports whether h is of a copy that may be used, and that the index has not met.
+func (x *Index[C]) isNews(h header, now time.Time) bool {
+	return h.Generation != "" && now.Sub(h.CrawlBegan) < maxAge && !bytes.Equal(h.stored, x.copy.known)
 }
 
 func (h header) isComplete() bool { return h.Checkpoint == "" }
-
-// isWellAheadOf reports whether loading h spares more requests than the round that must follow it.
-func (h header) isWellAheadOf(other header) bool {
-	return other.CrawlBegan.IsZero() || !other.isComplete() && (h.isComplete() || h.Crawled >= other.Crawled+minChanges)
-}
 
 func (h header) isAheadOf(other header) bool {
 	if other.isComplete() {
@@ -128,14 +153,11 @@ func (x *Index[C]) header() header {
 func (x *Index[C]) save(ctx context.Context, old, next header, now time.Time) error {
 	var data []byte
 	x.locked(func() { data = x.table.encode() })
-	if err := x.copy.write(ctx, old, next, data, next.CrawlBegan.Add(maxAge).Sub(now)); err != nil {
-		return err
-	}
-	x.markSaved()
-	return nil
+	return x.copy.write(ctx, old, next, data, next.CrawlBegan.Add(maxAge).Sub(now))
 }
 
 func (x *Index[C]) markSaved() {
+	x.copy.failures = 0
 	x.locked(func() { x.changes = 0 })
 	for _, r := range []*reading[C]{x.crawl, x.round} {
 		if r != nil {
@@ -144,7 +166,7 @@ func (x *Index[C]) markSaved() {
 	}
 }
 
-func (x *Index[C]) load(ctx context.Context, h header, now time.Time) error {
+func (x *Index[C]) load(ctx context.Context, h header) error {
 	data, err := x.copy.readChunks(ctx, h)
 	if err != nil {
 		return err
@@ -167,8 +189,5 @@ func (x *Index[C]) load(ctx context.Context, h header, now time.Time) error {
 	}
 	x.replace(t, crawl, &reading[C]{Walk: round, isResumed: h.IsInRound}, h.CrawlBegan)
 	x.copy.known = h.stored
-	if h.SearchIsBlind {
-		x.locked(func() { x.searchMisses, x.lastSearch = missesForBlind, now })
-	}
 	return nil
 }

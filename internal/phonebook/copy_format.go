@@ -28,6 +28,7 @@ var errDamaged = errors.New("the saved index of phone numbers is damaged")
 type savedCopy struct {
 	ledger ledger.Ledger
 	name   string // the header's key
+	lease  lease
 	// known is the header that this index wrote, loaded or found damaged.
 	known []byte
 	// garbage is the generation that lost the last swap or never got to it.
@@ -56,7 +57,8 @@ type header struct {
 }
 
 func newSavedCopy(l ledger.Ledger, secret string) *savedCopy {
-	return &savedCopy{ledger: l, name: ledger.Key(fmt.Sprint("phonebook", copyFormat), secret)}
+	name := ledger.Key(fmt.Sprint("phonebook", copyFormat), secret)
+	return &savedCopy{ledger: l, name: name, lease: lease{ledger: l, key: name + ":lease"}}
 }
 
 func (c *savedCopy) chunkKey(h header, i int) string {

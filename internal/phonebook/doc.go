@@ -21,12 +21,15 @@
 //
 // With a ledger, the index is saved there, so that the next process need not crawl again.
 // The copy is a cache: if anything is wrong with it, the server is read. A copy may be
-// months old, so it answers nothing until a whole round has followed it.
+// months old, so it answers nothing until a whole round has followed it. One process
+// crawls at a time, and the others load what it saves.
 //
 // # The files
 //
 //   - lookup.go: one call's steps, and when it has its answer.
+//   - shortcuts.go: the search and the newest page, and when they are worth a request.
 //   - index.go and table.go: what the calls share.
 //   - reader.go: reading the next page of the crawl or of a round.
 //   - copy.go: when the copy is loaded and saved. copy_format.go: how it is stored.
+//   - lease.go: which process crawls.
 package phonebook

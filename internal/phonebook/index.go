@@ -30,7 +30,8 @@ type Index[C any] struct {
 	// lookups are those in progress, by the key of their number.
 	lookups map[string][]*Lookup[C]
 	// unanswered has the lookups that failed, for their next try to go on from.
-	unanswered map[job]firstTry
+	unanswered map[job]progress
+	finding    int // counts the calls of Find in progress
 	isReading  bool
 
 	reader[C] // belongs to the call that has set isReading
@@ -45,19 +46,10 @@ type status struct {
 	isComplete, isInRound bool
 	// rounds counts the crawl too. heads counts the reads of the newest page, by any call.
 	rounds, heads sequence
-	pages         int // that the index has read
+	steps         int // counts the pages that the index has read, and the copies that it has loaded
 
-	// searchMisses counts the chats that the search should have found, since its last hit.
-	searchMisses int
-	lastSearch   time.Time
-	// owesPage says that a low-priority call has searched since the index last read a page.
-	owesPage bool
+	shortcuts
 }
-
-// missesForBlind is more than one, as a search that works may still miss an odd chat.
-const missesForBlind = 2
-
-func (s status) searchIsBlind() bool { return s.searchMisses >= missesForBlind }
 
 // A sequence numbers readings in the order in which they begin.
 type sequence struct{ begun, lastEnded int }
@@ -72,7 +64,7 @@ func (s *sequence) end(number int) { s.lastEnded = max(s.lastEnded, number) }
 // NewIndex returns an empty index. The secret stands for the API key, the address and the
 // query. With a ledger, all indexes of one secret share a saved copy.
 func NewIndex[C any](summarize func(C) Summary, secret string, l ledger.Ledger) *Index[C] {
-	x := &Index[C]{summarize: summarize, salt: secret, table: newTable(), lookups: map[string][]*Lookup[C]{}, unanswered: map[job]firstTry{}}
+	x := &Index[C]{summarize: summarize, salt: secret, table: newTable(), lookups: map[string][]*Lookup[C]{}, unanswered: map[job]progress{}}
 	x.crawl = newCrawl[C]()
 	if l != nil {
 		x.copy = newSavedCopy(l, secret)

@@ -19,10 +19,6 @@ const (
 	trustHits = time.Hour
 	// A low-priority lookup takes "no chat" from a round of up to this age.
 	trustMisses = 5 * time.Minute
-	// A search may lag behind new chats, so only missing one that was quiet for so long makes it blind.
-	quietFor = 10 * time.Minute
-	// A blind search is tried again so often, in case it works after all.
-	retryBlindSearch = time.Hour
 	// rememberTries is how long a failed lookup waits for its next try.
 	rememberTries = time.Hour
 )
@@ -39,8 +35,8 @@ type Server[C any] interface {
 	Newest(context.Context) ([]C, error)
 	// Pages fetches the pages of the index, which other calls may be waiting for.
 	Pages() list.Source[C]
-	// WaitForIndex parks the call until it is woken, and returns why it must stop, or nil.
-	WaitForIndex(context.Context) error
+	// WaitForIndex parks the call until it is woken or the time has passed, and returns why it must stop, or nil.
+	WaitForIndex(context.Context, time.Duration) error
 	// OnCopyFailed is told why the saved copy could not be loaded or saved.
 	OnCopyFailed(context.Context, error)
 }
@@ -70,12 +66,8 @@ type Lookup[C any] struct {
 
 	began  time.Time // zero before the first Find
 	before status    // the index's, at that time
-	// roundsBefore had begun before the job's first try.
-	roundsBefore int
-
-	hasSearched  bool
-	searchMissed bool     // and that has not been counted against the search yet
-	denied       []string // the chats that the server says are gone
+	progress
+	denied []string // the chats that the server says are gone
 
 	// The index's lock guards these.
 	shown     map[string]candidate[C] // by id
@@ -89,11 +81,14 @@ type candidate[C any] struct {
 
 type job struct{ number, key string }
 
-// A firstTry is where a job began. If each try wanted a round of its own, none would
-// finish where a round takes longer than a call.
-type firstTry struct {
-	roundsBefore int
-	lastTried    time.Time
+// A job's progress outlasts a try that fails. If each try wanted a round of its own, none
+// would finish where a round takes longer than a call.
+type progress struct {
+	// These rounds and reads of the newest page had begun before the first try.
+	roundsBefore, headsBefore int
+	hasSearched               bool
+	searchMissed              bool // and that has not been counted against the search yet
+	lastTried                 time.Time
 }
 
 // NewLookup returns a lookup that has done nothing. Close must follow.
@@ -109,10 +104,17 @@ func (l *Lookup[C]) begin() {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	x.lookups[l.Number.Key] = append(x.lookups[l.Number.Key], l)
-	l.before, l.roundsBefore = x.status, x.rounds.begun
-	if first, ok := x.unanswered[l.job()]; ok {
-		l.roundsBefore = first.roundsBefore
+	l.startOver()
+	if earlier, ok := x.unanswered[l.job()]; ok && l.began.Sub(earlier.lastTried) <= rememberTries {
+		l.progress = earlier
+		l.hasSearched = earlier.searchMissed // what a hit showed is not kept
 	}
+}
+
+// startOver needs the index's lock.
+func (l *Lookup[C]) startOver() {
+	l.before = l.index.status
+	l.progress = progress{roundsBefore: l.before.rounds.begun, headsBefore: l.before.heads.begun}
 }
 
 // Close ends the lookup.
@@ -131,15 +133,17 @@ func (l *Lookup[C]) Find(ctx context.Context) ([]Match[C], error) {
 	if l.began.IsZero() {
 		l.begin()
 	}
+	l.index.locked(func() { l.index.finding++ })
+	defer l.leave(ctx)
 	for {
 		var err error
 		switch v := l.view(); {
 		case l.needsSearch(v):
 			err = l.search(ctx)
-		case l.isAnswered(v):
-			return l.answer(v)
 		case l.needsNewest(v):
 			err = l.readNewest(ctx)
+		case l.isAnswered(v):
+			return l.answer(v)
 		default:
 			err = l.readIndex(ctx)
 		}
@@ -150,10 +154,25 @@ func (l *Lookup[C]) Find(ctx context.Context) ([]Match[C], error) {
 	}
 }
 
+// leave ends a Find. The last to leave lets another process go on with the crawl.
+func (l *Lookup[C]) leave(ctx context.Context) {
+	x, isLast := l.index, false
+	x.locked(func() {
+		x.finding--
+		isLast = x.finding == 0
+	})
+	if isLast && x.copy != nil && x.beginReading(l) {
+		defer x.endReading()
+		x.copy.lease.release(ctx)
+	}
+}
+
 // A view is the index at one moment, as it concerns one lookup.
 type view[C any] struct {
 	status
 	chats []candidate[C] // best first
+	// isInTable says that the table has a chat of the number, which need not be among those.
+	isInTable bool
 }
 
 func (l *Lookup[C]) view() view[C] {
@@ -177,7 +196,7 @@ func (l *Lookup[C]) view() view[C] {
 	slices.SortFunc(chats, func(a, b candidate[C]) int {
 		return cmp.Or(rank(b)-rank(a), cmp.Compare(b.updated, a.updated), strings.Compare(a.id, b.id))
 	})
-	return view[C]{status: x.status, chats: chats}
+	return view[C]{status: x.status, chats: chats, isInTable: len(x.table.byNumber[number]) > 0}
 }
 
 func (l *Lookup[C]) isAnswered(v view[C]) bool {
@@ -207,63 +226,20 @@ func (l *Lookup[C]) answer(v view[C]) ([]Match[C], error) {
 }
 
 func (l *Lookup[C]) rememberTry() {
-	x, now := l.index, l.Clock.Now()
-	x.locked(func() { x.unanswered[l.job()] = firstTry{roundsBefore: l.roundsBefore, lastTried: now} })
+	l.lastTried = l.Clock.Now()
+	l.index.locked(func() { l.index.unanswered[l.job()] = l.progress })
 }
 
-func (l *Lookup[C]) needsSearch(v view[C]) bool {
-	switch {
-	case l.hasSearched, v.searchIsBlind() && l.Clock.Now().Sub(v.lastSearch) < retryBlindSearch:
-		return false
-	case l.LowPriority:
-		// Read one page of the index for each search, so that a long campaign soon needs no searches.
-		return !v.isComplete && !v.owesPage && !l.isAnswered(v)
-	default:
-		return true
-	}
-}
-
-func (l *Lookup[C]) search(ctx context.Context) error {
-	if err := l.Server.Prepare(ctx); err != nil || !l.needsSearch(l.view()) {
-		return err
-	}
-	x, now := l.index, l.Clock.Now()
-	x.locked(func() { x.lastSearch, x.owesPage = now, x.owesPage || l.LowPriority })
-	chats, err := l.Server.Search(ctx, l.Number.Search)
-	if err != nil {
-		return err
-	}
-	x.add(chats)
-	isHit := slices.ContainsFunc(chats, func(c C) bool { return x.summarize(c).Number.Key == l.Number.Key })
-	l.hasSearched, l.searchMissed = true, !isHit
-	if isHit {
-		x.locked(func() { x.searchMisses = 0 })
-	}
-	return nil
-}
-
-// needsNewest is for a customer who has just written, and must not wait for a long reading.
-// A new round begins with that very page.
-func (l *Lookup[C]) needsNewest(v view[C]) bool {
-	isInCrawl := !v.isComplete && l.began.Sub(v.asOf) <= trustHits
-	hasNewest := v.heads.lastEnded > l.before.heads.begun
-	return !l.LowPriority && !hasNewest && (isInCrawl || v.isInRound)
-}
-
-func (l *Lookup[C]) readNewest(ctx context.Context) error {
-	if err := l.Server.Prepare(ctx); err != nil {
-		return err
-	}
-	if v := l.view(); l.isAnswered(v) || !l.needsNewest(v) { // other calls have read meanwhile
-		return nil
-	}
-	return l.index.readHead(func() ([]C, error) { return l.Server.Newest(ctx) })
+// wantsCrawl reports whether the crawl should go on, rather than a round. A round is of use
+// only if the table has a chat of the number, which it is too old to vouch for.
+func (l *Lookup[C]) wantsCrawl(v view[C]) bool {
+	return v.rounds.begun > 0 && !v.isComplete && (!v.isInTable || l.began.Sub(v.asOf) <= trustHits)
 }
 
 // readIndex reads a page of the index, or waits while another call does.
 func (l *Lookup[C]) readIndex(ctx context.Context) error {
 	if !l.index.beginReading(l) {
-		return l.Server.WaitForIndex(ctx)
+		return l.Server.WaitForIndex(ctx, clock.Forever)
 	}
 	defer l.index.endReading()
 	if l.isAnswered(l.view()) { // by the page that ended a moment ago
@@ -275,16 +251,6 @@ func (l *Lookup[C]) readIndex(ctx context.Context) error {
 // Show takes a chat that the caller has fetched.
 func (l *Lookup[C]) Show(chat C) { l.index.add([]C{chat}) }
 
-// Confirm says that a match has proved to exist. If the search missed it, the search may be blind.
-func (l *Lookup[C]) Confirm(chatID string) {
-	quietSince := l.began.Add(-quietFor).UnixMilli()
-	isProof := func(c candidate[C]) bool { return c.id == chatID && c.updated != 0 && c.updated <= quietSince }
-	if l.searchMissed && slices.ContainsFunc(l.view().chats, isProof) {
-		l.searchMissed = false
-		l.index.locked(func() { l.index.searchMisses++ })
-	}
-}
-
 // Forget says that a chat does not exist. Find then leaves it out.
 func (l *Lookup[C]) Forget(chatID string) {
 	x := l.index
@@ -294,11 +260,11 @@ func (l *Lookup[C]) Forget(chatID string) {
 	x.table.markGone(chatID)
 	if wasGoneAtSearch := l.searchMissed && x.searchMisses == 0; !wasGoneAtSearch {
 		// It may have been replaced a moment ago, so what was read before proves nothing.
-		l.before, l.roundsBefore, l.hasSearched = x.status, x.rounds.begun, false
+		l.startOver()
 	}
 }
 
-// MadeProgress reports whether the index has read a page during this lookup. The next try goes on from there.
+// MadeProgress reports whether the index has come further during this lookup. The next try goes on from there.
 func (l *Lookup[C]) MadeProgress() bool {
-	return !l.began.IsZero() && l.index.currentStatus().pages > l.before.pages
+	return !l.began.IsZero() && l.index.currentStatus().steps > l.before.steps
 }

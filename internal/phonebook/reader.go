@@ -40,25 +40,27 @@ func (r *reading[C]) nextRound() *reading[C] { return &reading[C]{Walk: r.NextRo
 
 func (r *reading[C]) hasBegun() bool { return r != nil && (r.pages > 0 || r.isResumed) }
 
-// readPage takes one step for l: it loads the copy, or it reads a page and perhaps saves.
+// readPage takes one step for l: it loads the copy, waits for another process, or reads a page and perhaps saves.
 func (x *Index[C]) readPage(ctx context.Context, l *Lookup[C]) error {
 	now := l.Clock.Now()
 	if !x.crawlBegan.IsZero() && now.Sub(x.crawlBegan) >= maxAge {
 		x.replace(newTable(), newCrawl[C](), nil, time.Time{})
 	}
-	if x.crawlBegan.IsZero() {
-		x.syncCopy(ctx, l)
-		if !x.crawlBegan.IsZero() {
+	r := x.nextReading(l.wantsCrawl(l.view()))
+	isCrawl := r == x.crawl
+	if isCrawl {
+		switch hasLoaded, mustWait := x.prepareCrawl(ctx, l); {
+		case hasLoaded:
 			return nil // the copy may change what l needs next
+		case mustWait:
+			return l.Server.WaitForIndex(ctx, pollEvery)
 		}
 	}
-	r := x.nextReading(l.began.Add(-trustHits))
 	if !r.hasBegun() {
 		x.beginRound(r, now)
 	}
 	r.Source = x.addingAll(l.Server.Pages())
 	_, err := r.Step(ctx)
-	isCrawl := r == x.crawl
 	if err == nil {
 		x.notePage(r)
 	}
@@ -68,11 +70,10 @@ func (x *Index[C]) readPage(ctx context.Context, l *Lookup[C]) error {
 	return err
 }
 
-// nextReading returns the crawl while the index is recent enough, and otherwise a round.
-func (x *Index[C]) nextReading(wantAsOf time.Time) *reading[C] {
-	isRecent := !x.currentStatus().asOf.Before(wantAsOf)
+// nextReading returns the crawl or a round. A round that has begun is finished first.
+func (x *Index[C]) nextReading(wantsCrawl bool) *reading[C] {
 	switch {
-	case x.crawlBegan.IsZero(), x.crawl != nil && isRecent && !x.round.hasBegun():
+	case x.crawlBegan.IsZero(), wantsCrawl && !x.round.hasBegun():
 		return x.crawl
 	case x.round == nil:
 		x.round = x.crawl.nextRound()
@@ -87,7 +88,7 @@ func (x *Index[C]) beginRound(r *reading[C], now time.Time) {
 	if r == x.crawl {
 		x.table = newTable() // a first page may have failed long ago, and searches have added to it since
 	}
-	maps.DeleteFunc(x.unanswered, func(_ job, t firstTry) bool { return now.Sub(t.lastTried) > rememberTries })
+	maps.DeleteFunc(x.unanswered, func(_ job, p progress) bool { return now.Sub(p.lastTried) > rememberTries })
 }
 
 // addingAll adds every chat of a page at once. The list's reader would hold some back for their order.
@@ -113,7 +114,7 @@ func (x *Index[C]) notePage(r *reading[C]) {
 	defer x.mu.Unlock()
 	r.pages++
 	r.unsavedPages++
-	x.pages++
+	x.steps++
 	x.owesPage = false
 	if x.crawlBegan.IsZero() {
 		x.crawlBegan, x.asOf = r.began, r.began
@@ -145,6 +146,7 @@ func (x *Index[C]) replace(t table, crawl, round *reading[C], crawlBegan time.Ti
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	x.table, x.changes = t, 0
+	x.steps++
 	x.asOf, x.isComplete, x.isInRound = time.Time{}, crawl == nil, round.hasBegun()
 	x.rounds.begin() // from now on the table takes what the server shows
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/qwetty-go/qwetty/mock"
 )
 
-var fullSize = flag.Bool("full", false, "run TestNotifyTable with 3,000 recipients and 200,000 chats, and not a tenth of that or less")
+var fullSize = flag.Bool("full", false, "measure at the sizes of docs/performance.md, and with every number of workers")
 
 // A notifier gets one message to a number.
 type notifier func(ctx context.Context, c *qwetty.Client, key, phone string, n qwetty.Notification, opts ...qwetty.RequestOption) error
@@ -55,16 +55,17 @@ type phoneShop struct {
 }
 
 func newPhoneShop(t *testing.T, chats int, searchesNumbers bool) phoneShop {
-	srv := mock.New(t, mock.WithoutTimeSkip())
+	opts := []mock.Option{mock.WithoutTimeSkip()}
+	if searchesNumbers {
+		opts = append(opts, mock.WithPhoneSearch())
+	}
+	srv := mock.New(t, opts...)
 	srv.AddTemplate(qwetty.Template{ID: "t1", Content: "Hello"})
 	channel := srv.AddChannel(qwetty.Channel{Type: qwetty.ChannelWhatsApp})
 	opened := time.Now().AddDate(-1, 0, 0)
 	for i, active := range rand.New(rand.NewPCG(1, 0)).Perm(chats) {
 		chat := qwetty.Chat{PlatformID: phoneOf(i), ChannelID: channel.ID, CreatedAt: opened.Add(time.Duration(i) * time.Second)}
 		chat.UpdatedAt = opened.AddDate(0, 6, 0).Add(time.Duration(active) * time.Second)
-		if searchesNumbers {
-			chat.Name = chat.PlatformID
-		}
 		srv.AddChat(chat)
 	}
 	return phoneShop{srv, srv.Client(qwetty.WithLedger(qwetty.NewMemoryLedger()), qwetty.WithHTTPClient(testkit.Distant(srv.Transport(), 1)))}

@@ -1,0 +1,126 @@
+package phonebook
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/qwetty-go/qwetty/internal/throttle"
+)
+
+const (
+	// A search may lag behind new chats, so only missing one that was quiet for so long counts against it.
+	quietFor = 10 * time.Minute
+	// missesForBlind is more than one, as a search that works may still miss an odd chat.
+	missesForBlind = 2
+	// A blind search is tried again so often, in case it works after all.
+	retryBlindSearch = time.Hour
+	// During the crawl, the pause after a shortcut that found nothing doubles between these.
+	firstShortcutPause, maxShortcutPause = time.Second, 30 * time.Second
+)
+
+// The shortcuts are the two requests that may answer a lookup without the index: a
+// search, and the newest page of chats. This is what all lookups have learnt of them.
+type shortcuts struct {
+	// searchMisses counts the chats that the search should have found, since its last hit.
+	searchMisses int
+	lastSearch   time.Time
+	// owesPage says that a low-priority call has searched since the index last read a page.
+	owesPage               bool
+	searchPace, newestPace pace
+}
+
+func (s shortcuts) searchIsBlind() bool { return s.searchMisses >= missesForBlind }
+
+// A pace slows a shortcut that keeps finding nothing. Live calls go before the pages of the
+// crawl, so a backlog of them would otherwise keep the crawl that they all need from its slots.
+type pace struct {
+	misses int // in a row
+	until  time.Time
+}
+
+func (p *pace) note(isHit bool, now time.Time) {
+	if isHit {
+		*p = pace{}
+		return
+	}
+	if p.misses > 0 {
+		p.until = now.Add(throttle.Backoff(firstShortcutPause, maxShortcutPause, p.misses))
+	}
+	p.misses++
+}
+
+func (l *Lookup[C]) needsSearch(v view[C]) bool {
+	switch {
+	case l.hasSearched, v.searchIsBlind() && l.Clock.Now().Sub(v.lastSearch) < retryBlindSearch:
+		return false
+	case l.LowPriority:
+		// Read one page of the index for each search, so that a long campaign soon needs no searches.
+		return !v.isComplete && !v.owesPage && !l.isAnswered(v)
+	default:
+		return v.isComplete || !l.Clock.Now().Before(v.searchPace.until)
+	}
+}
+
+func (l *Lookup[C]) search(ctx context.Context) error {
+	if err := l.Server.Prepare(ctx); err != nil || !l.needsSearch(l.view()) {
+		return err
+	}
+	x, now := l.index, l.Clock.Now()
+	x.locked(func() { x.lastSearch, x.owesPage = now, x.owesPage || l.LowPriority })
+	chats, err := l.Server.Search(ctx, l.Number.Search)
+	if err != nil {
+		return err
+	}
+	x.add(chats)
+	isHit := slices.ContainsFunc(chats, func(c C) bool { return x.summarize(c).Number.Key == l.Number.Key })
+	l.hasSearched, l.searchMissed = true, !isHit
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if isHit {
+		x.searchMisses = 0
+	}
+	if !l.LowPriority {
+		x.searchPace.note(isHit, l.Clock.Now())
+	}
+	return nil
+}
+
+// needsNewest is for a customer who has just written. A new round begins with that very page.
+func (l *Lookup[C]) needsNewest(v view[C]) bool {
+	switch {
+	case l.LowPriority:
+		return false
+	case l.isAnswered(v): // a long round may have passed the place of a chat that is newer than this try's start
+		return len(v.chats) == 0 && v.heads.lastEnded <= l.before.heads.begun
+	case !v.isComplete && l.Clock.Now().Before(v.newestPace.until):
+		return false
+	default: // the first try must not wait for a long reading
+		return v.heads.lastEnded <= l.headsBefore && (v.isInRound || l.wantsCrawl(v))
+	}
+}
+
+func (l *Lookup[C]) readNewest(ctx context.Context) error {
+	if err := l.Server.Prepare(ctx); err != nil {
+		return err
+	}
+	if !l.needsNewest(l.view()) { // other calls have read meanwhile
+		return nil
+	}
+	x := l.index
+	if err := x.readHead(func() ([]C, error) { return l.Server.Newest(ctx) }); err != nil {
+		return err
+	}
+	x.locked(func() { x.newestPace.note(len(l.shown) > 0, l.Clock.Now()) })
+	return nil
+}
+
+// Confirm says that a match has proved to exist. If the search missed it, the search may be blind.
+func (l *Lookup[C]) Confirm(chatID string) {
+	quietSince := l.began.Add(-quietFor).UnixMilli()
+	isProof := func(c candidate[C]) bool { return c.id == chatID && c.updated != 0 && c.updated <= quietSince }
+	if l.searchMissed && slices.ContainsFunc(l.view().chats, isProof) {
+		l.searchMissed = false
+		l.index.locked(func() { l.index.searchMisses++ })
+	}
+}
