@@ -7,6 +7,7 @@ require (
 	github.com/gofrs/flock v0.12.1
 	github.com/google/go-cmp v0.7.0
 	github.com/tidwall/gjson v1.21.0
+	golang.org/x/text v0.41.0
 )
 
 require (

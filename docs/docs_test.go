@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	// So that a change to these runs the snippets again, past the test cache.
+	_ "github.com/qwetty-go/qwetty/campaign"
 	_ "github.com/qwetty-go/qwetty/mock"
 	_ "github.com/qwetty-go/qwetty/webhook"
 )
@@ -20,10 +21,11 @@ import (
 // snippetImports are added to a snippet that has no package clause, if it uses them.
 var snippetImports = map[string]string{
 	"context": "context", "errors": "errors", "log": "log", "http": "net/http", "os": "os", "testing": "testing", "time": "time",
-	"sql": "database/sql", "fmt": "fmt", "slog": "log/slog", "synctest": "testing/synctest",
+	"sql": "database/sql", "io": "io", "fmt": "fmt", "slog": "log/slog", "synctest": "testing/synctest",
 	"qwettyotel": "github.com/qwetty-go/qwetty/qwettyotel",
 	"qwettysql":  "github.com/qwetty-go/qwetty/qwettysql",
 	"qwetty":     "github.com/qwetty-go/qwetty",
+	"campaign":   "github.com/qwetty-go/qwetty/campaign",
 	"mock":       "github.com/qwetty-go/qwetty/mock",
 	"webhook":    "github.com/qwetty-go/qwetty/webhook",
 }
