@@ -4,7 +4,6 @@ go 1.25.0
 
 require (
 	github.com/qwetty-go/qwetty v0.0.0-00010101000000-000000000000
-	golang.org/x/text v0.41.0
 	modernc.org/sqlite v1.46.1
 )
 
@@ -22,6 +21,7 @@ require (
 	golang.org/x/exp v0.0.0-20251023183803-a4bb9ffd2546 // indirect
 	golang.org/x/net v0.58.0 // indirect
 	golang.org/x/sys v0.47.0 // indirect
+	golang.org/x/text v0.41.0 // indirect
 	golang.org/x/time v0.14.0 // indirect
 	modernc.org/libc v1.67.6 // indirect
 	modernc.org/mathutil v1.7.1 // indirect

@@ -18,9 +18,6 @@ import (
 	"github.com/qwetty-go/qwetty/mock"
 )
 
-// setupRequests are those for the template and for the number of chats.
-const setupRequests = 2
-
 // A fixture is a campaign to five WhatsApp customers.
 type fixture struct {
 	*mock.Server
@@ -37,7 +34,7 @@ func newFixture(t *testing.T, opts ...mock.Option) *fixture {
 	f.AddTemplate(qwetty.Template{ID: "t1", Name: "welcome", Content: "Welcome, {{name}}."})
 	for i := range 5 {
 		phone, name := fmt.Sprint("628120000000", i), fmt.Sprint("Customer ", i)
-		chat := f.AddChat(qwetty.Chat{PlatformID: phone, Channel: &qwetty.Channel{Type: qwetty.ChannelWhatsApp}})
+		chat := f.AddChat(qwetty.Chat{ID: fmt.Sprint("chat", i), PlatformID: phone, Channel: &qwetty.Channel{Type: qwetty.ChannelWhatsApp}})
 		f.rows += phone + "," + name + "\n"
 		f.want[chat.ID+" "+name] = 1
 	}
@@ -77,52 +74,56 @@ func (f *fixture) assertEachHasItOnce() {
 	}
 }
 
-func (f *fixture) assertRequests(want int) {
-	f.t.Helper()
-	got := len(f.Requests())
-	if got != want {
-		f.t.Errorf("got %d requests, want %d", got, want)
-	}
-}
-
-func TestItCostsNoMoreThanItSaysAndASecondRunSendsNothing(t *testing.T) {
+func TestASecondRunSendsNothing(t *testing.T) {
 	f := newFixture(t)
-	f.finish("Recipients: 5, of which 5 to do: about 7 requests", "100 left, which is enough", `sent     line 6  "6281200000004"`, "in 8 requests")
-	f.assertRequests(setupRequests + 1 + 5)
-	f.finish("0 to do: about 0 requests", "94 left", "5 sent", "in 2 requests")
-	f.assertRequests(2*setupRequests + 1 + 5)
+	f.finish("5 to send, 0 without a chat, 0 skipped, and 0 had the message before this run", "left  line 6: sent", " 0s left",
+		"\n5 have the message, 0 may have it, 0 were refused, 0 are still to do, 0 have no chat, 0 rows are invalid and 0 repeat a number.\n")
+	before := len(f.Requests())
+	f.finish("0 to send, 0 without a chat, 0 skipped, and 5 had the message before this run", "about 0 requests", "5 have the message")
+	if got := len(f.Requests()) - before; got != 1 {
+		t.Errorf("got %d requests, want one for the template", got)
+	}
 	if _, err := os.Stat(f.cfg.db); err != nil {
 		t.Errorf("got %v, want the ledger where -db says", err)
 	}
 }
 
-func TestWithoutSendItOnlyPrintsTheCost(t *testing.T) {
+func TestWithoutSendItOnlyPrintsThePlan(t *testing.T) {
 	f := newFixture(t)
+	f.rows += "081200000009,No code\n6.28123E+12,Rounded\n6289900000000,Stranger\n"
 	f.cfg.send, f.want = false, nil
-	f.finish("about 7 requests", "Add -send")
+	f.finish("Line 7 is skipped", "country code", "Line 8 is skipped", "5 to send, 1 without a chat, 2 skipped", "Add -send")
 }
 
 func TestItStopsAtTheQuotaAndResumes(t *testing.T) {
 	f := newFixture(t)
-	f.SetQuota(setupRequests + 1 + 2)
-	err := f.run(t.Context(), "3 pending")
+	f.OnRequest(func(mock.Request) {
+		if len(f.Sent()) == 2 {
+			f.SetQuota(0)
+		}
+	})
+	err := f.run(t.Context(), "3 are still to do")
 	var quota *qwetty.QuotaExceededError
 	if !errors.As(err, &quota) {
 		t.Errorf("got %v, want the quota's error", err)
 	}
+	f.OnRequest(nil)
 	f.SetQuota(-1)
-	f.finish("3 to do")
+	f.finish("3 to send")
 }
 
 func TestItStopsAtTheBudgetAndResumesWithALargerOne(t *testing.T) {
 	f := newFixture(t)
 	f.cfg.budget = 3
-	if err := f.run(t.Context(), "3 left, which is not enough", "2 sent, 3 pending"); !errors.Is(err, qwetty.ErrBudgetSpent) {
+	if err := f.run(t.Context(), "more than -budget has left", "5 to send"); !errors.Is(err, qwetty.ErrBudgetSpent) {
 		t.Errorf("got %v, want ErrBudgetSpent", err)
 	}
-	f.assertRequests(setupRequests + 3)
+	sent := len(f.Sent())
+	if sent < 1 || sent > 2 { // the lookups take the rest
+		t.Errorf("got %d messages from a budget of 3, want 1 or 2", sent)
+	}
 	f.cfg.budget = 10
-	f.finish("3 to do", "7 left, which is enough")
+	f.finish(fmt.Sprint(5-sent, " to send"), fmt.Sprint(sent, " had the message before this run"))
 }
 
 func TestAnInterruptedRunResumesWithoutADuplicate(t *testing.T) {
@@ -138,11 +139,11 @@ func TestAnInterruptedRunResumesWithoutADuplicate(t *testing.T) {
 				ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
 				defer cancel()
 				if name == "during a send" {
-					_ = f.run(ctx, "5 sent") // Shutdown lets it finish
-				} else if err := f.run(ctx, "4 sent, 1 pending"); !errors.Is(err, context.DeadlineExceeded) {
+					_ = f.run(ctx, "5 have the message") // a send in flight gets its reply
+				} else if err := f.run(ctx, "4 have the message", "1 are still to do"); !errors.Is(err, context.DeadlineExceeded) {
 					t.Errorf("got %v, want the context's error", err)
 				}
-				f.finish("5 sent")
+				f.finish("5 have the message")
 			})
 		})
 	}
@@ -152,68 +153,73 @@ func TestNumbersAsAShopStoresThem(t *testing.T) {
 	f := newFixture(t)
 	f.cfg.country = "62"
 	f.rows = strings.NewReplacer("6281200000000", "0812-0000-0000", "6281200000001", "81200000001", "6281200000002", "6281200000002.0").Replace(f.rows)
-	f.finish("5 sent")
+	f.finish("5 have the message")
 }
 
-// Version 0.2 saved each recipient's chat, and then called SendOnce. A lookup of today may find another chat.
-func TestACampaignThatVersion02BeganIsNotSentTwice(t *testing.T) {
-	f := newFixture(t)
-	db, err := sql.Open("sqlite", "file:"+url.PathEscape(f.cfg.db))
+func TestACampaignThatAnEarlierReleaseBeganIsNotSentTwice(t *testing.T) {
+	dump, err := os.ReadFile("testdata/killed.sql")
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer db.Close()
-	c, err := newCampaign(t.Context(), db, f.cfg, f.Options())
-	if err != nil {
-		t.Fatal(err)
-	}
-	old := f.AddChat(qwetty.Chat{PlatformID: "6281200000009", Channel: &qwetty.Channel{Type: qwetty.ChannelWhatsApp}})
-	_, errRow := db.Exec(`INSERT INTO chats VALUES ('spring', '6281200000009', ?)`, old.ID)
-	_, errSend := c.client.Messages.SendOnce(t.Context(), "campaign spring", old.ID, qwetty.MessageSendParams{TemplateID: "t1", Variables: map[string]string{"name": "Ana"}})
-	if err := errors.Join(errRow, errSend); err != nil {
-		t.Fatal(err)
-	}
-	f.Advance(time.Hour)
-	f.AddChat(qwetty.Chat{PlatformID: "6281200000009", Channel: &qwetty.Channel{Type: qwetty.ChannelWhatsApp}})
-	f.rows += "6281200000009,Ana\n"
-	f.want[old.ID+" Ana"] = 1
-	f.finish("6 sent")
+	synctest.Test(t, func(t *testing.T) {
+		killed := time.Date(2026, 12, 31, 22, 42, 55, 0, time.UTC)
+		time.Sleep(time.Until(killed.Add(10 * time.Second)))
+		f := newFixture(t, mock.WithoutTimeSkip())
+		db, err := sql.Open("sqlite", "file:"+url.PathEscape(f.cfg.db))
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer db.Close()
+		if _, err := db.Exec(string(dump)); err != nil {
+			t.Fatal(err)
+		}
+		for _, i := range []int{4, 3, 0} {
+			chatID, name := fmt.Sprint("chat", i), fmt.Sprint("Customer ", i)
+			f.AddMessage(qwetty.Message{ChatID: chatID, SenderID: "member", Type: qwetty.MessageTemplate, Text: "Welcome, " + name + ".", CreatedAt: killed})
+			delete(f.want, chatID+" "+name)
+		}
+		f.finish("3 to send", "2 had the message before this run", "5 have the message")
+	})
 }
 
 func TestAnEditedFileAndANewChatCauseNoDuplicate(t *testing.T) {
 	f := newFixture(t)
 	f.rows += "+62 812 0000 0001,Customer 1\n"
-	f.finish("5 sent", "1 repeated")
+	f.finish("5 have the message", "1 repeat a number")
 	f.Advance(time.Hour)
 	f.AddChat(qwetty.Chat{PlatformID: "6281200000000", Channel: &qwetty.Channel{Type: qwetty.ChannelWhatsApp}})
 	f.rows = strings.ReplaceAll(f.rows, "Customer 3", "Renamed")
-	f.finish("5 sent", "1 repeated")
+	f.finish("5 have the message", "1 repeat a number")
 }
 
 func TestACustomerWithSeveralRowsCountsOnce(t *testing.T) {
 	f := newFixture(t)
 	f.rows += "+62 812-0000-0000,Customer 0\n6281200000000,Customer 0\n"
-	f.finish("5 sent", "2 repeated")
+	f.finish("5 have the message", "2 repeat a number")
 	f.rows += "+6281200000000,Renamed\n"
-	f.finish("5 sent", "3 repeated")
+	f.finish("5 have the message", "3 repeat a number")
 }
 
-func TestTheCostNamesTheNumbersThatCannotBeRead(t *testing.T) {
+func TestABadRowFailsAlone(t *testing.T) {
 	f := newFixture(t)
-	f.rows += "081200000009,No code\n6.28123E+12,Rounded\n"
-	f.cfg.send, f.want = false, nil
-	f.finish("Line 7 will fail", "Line 8 will fail", "Recipients: 7, of which 5 to do")
-	f.assertRequests(setupRequests)
-}
-
-func TestABadNumberFailsAlone(t *testing.T) {
-	f := newFixture(t)
-	f.rows = strings.Replace(f.rows, "\n", "\n081200000000,Local\n6289900000000,Stranger\n6.2812E+12,Rounded\n", 1)
-	err := f.run(t.Context(), "country code", "failed   line 3", "5 sent, 0 pending, 3 failed")
+	closed := &qwetty.Channel{Type: qwetty.ChannelWhatsApp, State: qwetty.ChannelDisconnected}
+	f.AddChat(qwetty.Chat{PlatformID: "6287700000000", Channel: closed})
+	f.rows = strings.Replace(f.rows, "\n", "\n081200000000,Local\n6289900000000,Stranger\n6.2812E+12,Rounded\n6287700000000,Closed\n", 1)
+	err := f.run(t.Context(), "line 3: no chat", "line 5: failed: ",
+		"5 have the message, 0 may have it, 1 were refused, 0 are still to do, 1 have no chat, 2 rows are invalid")
 	if err == nil {
 		t.Error("got no error, want one for the exit status")
 	}
 	f.assertEachHasItOnce()
+}
+
+func TestABrokenFileMakesNoRequest(t *testing.T) {
+	f := newFixture(t)
+	f.rows = strings.NewReplacer("Customer 1", `"Customer 1`, "Customer 3", `Customer 3"`).Replace(f.rows)
+	err := f.run(t.Context())
+	if err == nil || !strings.Contains(err.Error(), "line 3") || len(f.Requests()) > 0 {
+		t.Errorf("got %v and %d requests, want the line and none", err, len(f.Requests()))
+	}
 }
 
 func TestTheDemoSendsTheSampleAndLeavesNoFile(t *testing.T) {
@@ -222,7 +228,7 @@ func TestTheDemoSendsTheSampleAndLeavesNoFile(t *testing.T) {
 	var out strings.Builder
 	err := start(t.Context(), &out, config{template: "welcome", budget: 100}, true)
 	left, _ := os.ReadDir(dir)
-	if err != nil || len(left) > 0 || !strings.Contains(out.String(), "3 sent") {
+	if err != nil || len(left) > 0 || !strings.Contains(out.String(), "3 have the message") {
 		t.Errorf("want 3 sent and no file; got error %v, files %v and:\n%s", err, left, &out)
 	}
 	err = start(t.Context(), &out, config{template: "welcome", db: filepath.Join(dir, "real.db")}, true)

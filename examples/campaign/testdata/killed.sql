@@ -1,0 +1,19 @@
+-- The database of this command before it used package campaign, with pins that have no owner. The process was
+-- killed at 22:42:55 UTC on 2026-12-31: chat4 and chat3 had the message, and chat0's reply was on its way.
+-- Never regenerate this file.
+BEGIN TRANSACTION;
+CREATE TABLE chats (campaign TEXT, phone TEXT, chat TEXT, PRIMARY KEY (campaign, phone));
+INSERT INTO "chats" VALUES('spring','6281200000004','chat4');
+INSERT INTO "chats" VALUES('spring','6281200000003','chat3');
+CREATE TABLE "qwetty_ledger" (
+		ledger_key TEXT PRIMARY KEY, ledger_value BYTEA NOT NULL, swap_id TEXT NOT NULL, expires_ms BIGINT NOT NULL);
+INSERT INTO "qwetty_ledger" VALUES('limit:8d9001d32c6a703d',CAST('{"format":1,"inFlight":{"13027220617751899629":"2026-12-31T22:44:25.195271043Z"},"cooling":["2026-12-31T22:43:52.192500626Z","2026-12-31T22:43:52.193844431Z","2026-12-31T22:43:52.200732914Z","2026-12-31T22:43:53.198897405Z","2026-12-31T22:43:54.198218381Z"],"lastGrant":"2026-12-31T22:42:55.195271043Z","latest":"2026-12-31T22:42:55.195271043Z"}' AS BLOB),'JT4X3SL6UGCFUZY6PY64AQQSP2',1798757125196);
+INSERT INTO "qwetty_ledger" VALUES('budget',CAST('{"format":1,"spent":{"1801483200":4}}' AS BLOB),'VUDUWQRG5LCAWOQWWKLM2WA7ZL',1801521775197);
+INSERT INTO "qwetty_ledger" VALUES('chat:WW7IzYkyhxYGigHBFwbjng',CAST('{"format":1,"attempt":{"state":"sent","message":"8wG1uPAZ5HAfFjkvwc6y0A","messageId":"message_000001_2a4aaffa06bc5bf3","id":"7PODDGKCH7G2VR3MGCCPXLJAQA","process":"WI3PVLD73KQWBBPVF5EYOM22KB","key":"shdP4GzNyJ_AwW5TIG7WFQ","content":{"type":"TEMPLATE","template":"t1","variables":[{"name":"I7W5nFbu9qwXlC5gPzdJPA","hash":"UZMGVYJMvhbDklq3CJ6b4A","length":9}]},"start":"2026-12-31T22:42:53.196836852Z","end":"2026-12-31T22:42:53.199559102Z","ended":true,"settle":120000000000},"known":["message_000001_2a4aaffa06bc5bf3"]}' AS BLOB),'7IBN3CGYIEVRT5HGEKS2QEYMEP',1807396973200);
+INSERT INTO "qwetty_ledger" VALUES('pin:V1nybm24qE0Z76mWn8hn8Q',CAST('{"format":1,"chatId":"chat4","nonce":"KVY5OWCMFQTTKPKIXPVRVSTL2K","drafts":"_0l3POozFh-ejwwF4K4o6w"}' AS BLOB),'4BYXSE2D45LEH5AS7P6D5SB4G6',1807396973198);
+INSERT INTO "qwetty_ledger" VALUES('chat:ISC65M3m_XIpq3_7Zs0-Uw',CAST('{"format":1,"attempt":{"state":"sent","message":"fzgFic5ysBq-vnUTwLQeLg","messageId":"message_000002_2a4aaffa06bc5bf3","id":"NFFBJWLRSZZBG7F226O4EYUAEQ","process":"WI3PVLD73KQWBBPVF5EYOM22KB","key":"VHHdQZe1OO9rAbpuasXOcg","content":{"type":"TEMPLATE","template":"t1","variables":[{"name":"2w2DLgps2Tmj0sA8Q-OAmA","hash":"iROu0B-pk3mv2o7werEEwg","length":9}]},"start":"2026-12-31T22:42:54.196878773Z","end":"2026-12-31T22:42:54.198718597Z","ended":true,"settle":120000000000},"known":["message_000002_2a4aaffa06bc5bf3"]}' AS BLOB),'ZSTX5NW2K43MEDEBJTSKJUDEHP',1807396974199);
+INSERT INTO "qwetty_ledger" VALUES('pin:O22AYtggZ1V8_impdRMAug',CAST('{"format":1,"chatId":"chat3","nonce":"PBSZOF4BQEFVOY7I2CTHX2CSLX","drafts":"Hug90cj-GBW379ZXlMbBkg"}' AS BLOB),'2NL4YC32TQKBTPTXW37X5BPJDZ',1807396974198);
+INSERT INTO "qwetty_ledger" VALUES('chat:nIlqkQ8Yo6qxCLVRNFH4pQ',CAST('{"format":1,"attempt":{"state":"open","message":"N10dOikJkVP-KPzIxuMRxg","id":"4QHNK3HVJWQ532NLM5KOUDVEMX","process":"WI3PVLD73KQWBBPVF5EYOM22KB","key":"2ix3EOK2a9EyMtZgKtIwkQ","content":{"type":"TEMPLATE","template":"t1","variables":[{"name":"HyZaCJ6XBNkc_RSHNMJbPQ","hash":"-gTF4yj0CdJvBhSTtfr9iA","length":9}]},"start":"2026-12-31T22:42:55.197009867Z","end":"2026-12-31T22:43:25.197009867Z","settle":120000000000}}' AS BLOB),'B4NXIESODSIH3NI42VSZ3Q5QWF',1807396975198);
+INSERT INTO "qwetty_ledger" VALUES('pin:sXbV8XTO8Bn1Nx88xti29A',CAST('{"format":1,"chatId":"chat0","nonce":"IPGUHJLI4BNS7M6NR4BSHL2XJ3","drafts":"3cPMGl_Pwql43Rnz41Vd9A"}' AS BLOB),'XU44VQFTXM2H6SS4POV2N5GJKK',1807396975198);
+CREATE INDEX qwetty_expires_12da87a6a9d20eb2 ON "qwetty_ledger" (expires_ms);
+COMMIT;
