@@ -42,28 +42,41 @@ func (x *Index[C]) isWorthSaving(r *reading[C], isCrawl, gaveUp bool) bool {
 	}
 }
 
-// prepareCrawl loads the copy if that is ahead, and otherwise asks for the lease.
+// prepareCrawl asks for the lease, and loads what other processes have crawled.
 func (x *Index[C]) prepareCrawl(ctx context.Context, l *Lookup[C]) (hasLoaded, mustWait bool) {
 	now := l.Clock.Now()
 	if x.copy == nil || x.copy.lease.isFresh(now) {
 		return false, false
 	}
 	x.useCopy(ctx, l, func(ctx context.Context) (err error) {
-		if _, hasLoaded, err = x.loadIfAhead(ctx, now); hasLoaded || err != nil {
+		if _, hasLoaded, err = x.loadIfAhead(ctx, now, header.isFarAheadOf); hasLoaded || err != nil {
 			return err
 		}
 		isOurs, err := x.copy.lease.take(ctx, now)
-		mustWait = !isOurs && err == nil
+		if !isOurs {
+			mustWait = err == nil
+			return err
+		}
+		_, hasLoaded, err = x.loadIfAhead(ctx, now, header.isAheadOf)
 		return err
 	})
 	return hasLoaded, mustWait
+}
+
+// stopCrawling gives back the lease. A process that has never saved does so first: it may be
+// one of many that make a single call, and read too few pages for a regular save.
+func (x *Index[C]) stopCrawling(ctx context.Context, l *Lookup[C]) {
+	if x.crawl != nil && x.crawl.unsavedPages > 0 && !x.copy.hasSaved {
+		x.syncCopy(ctx, l)
+	}
+	x.copy.lease.release(ctx)
 }
 
 // syncCopy replaces the copy or the index, whichever is behind.
 func (x *Index[C]) syncCopy(ctx context.Context, l *Lookup[C]) {
 	now := l.Clock.Now()
 	x.useCopy(ctx, l, func(ctx context.Context) error {
-		theirs, hasLoaded, err := x.loadIfAhead(ctx, now)
+		theirs, hasLoaded, err := x.loadIfAhead(ctx, now, header.isAheadOf)
 		if hasLoaded || err != nil {
 			return err
 		}
@@ -101,7 +114,7 @@ func (x *Index[C]) useCopy(ctx context.Context, l *Lookup[C], work func(context.
 }
 
 // loadIfAhead takes a copy whose crawl has come further than the index's. It returns the copy's header.
-func (x *Index[C]) loadIfAhead(ctx context.Context, now time.Time) (theirs header, hasLoaded bool, err error) {
+func (x *Index[C]) loadIfAhead(ctx context.Context, now time.Time, isAhead func(theirs, ours header) bool) (theirs header, hasLoaded bool, err error) {
 	for range maxLoads {
 		theirs, err = x.copy.readHeader(ctx)
 		if err != nil || !x.isNews(theirs, now) {
@@ -110,7 +123,7 @@ func (x *Index[C]) loadIfAhead(ctx context.Context, now time.Time) (theirs heade
 		if theirs.SearchIsBlind {
 			x.locked(func() { x.searchMisses, x.lastSearch = missesForBlind, now })
 		}
-		if x.crawl == nil || !x.crawlBegan.IsZero() && !theirs.isAheadOf(x.header()) {
+		if x.crawl == nil || !x.crawlBegan.IsZero() && !isAhead(theirs, x.header()) {
 			break
 		}
 		if err := x.load(ctx, theirs); !errors.Is(err, errDamaged) {
@@ -135,6 +148,11 @@ func (h header) isAheadOf(other header) bool {
 	return h.isComplete() || h.Crawled > other.Crawled
 }
 
+// isFarAheadOf is for a process that waits for another's crawl. Each load costs it a round.
+func (h header) isFarAheadOf(other header) bool {
+	return h.isComplete() || h.Crawled >= 2*other.Crawled
+}
+
 // header describes the index as it is now.
 func (x *Index[C]) header() header {
 	h := header{CrawlBegan: x.crawlBegan, IsInRound: x.round.hasBegun(), SearchIsBlind: x.currentStatus().searchIsBlind()}
@@ -157,7 +175,7 @@ func (x *Index[C]) save(ctx context.Context, old, next header, now time.Time) er
 }
 
 func (x *Index[C]) markSaved() {
-	x.copy.failures = 0
+	x.copy.failures, x.copy.hasSaved = 0, true
 	x.locked(func() { x.changes = 0 })
 	for _, r := range []*reading[C]{x.crawl, x.round} {
 		if r != nil {

@@ -33,6 +33,7 @@ type savedCopy struct {
 	known []byte
 	// garbage is the generation that lost the last swap or never got to it.
 	garbage     header
+	hasSaved    bool
 	failures    int
 	pausedUntil time.Time
 }

@@ -163,7 +163,7 @@ func (l *Lookup[C]) leave(ctx context.Context) {
 	})
 	if isLast && x.copy != nil && x.beginReading(l) {
 		defer x.endReading()
-		x.copy.lease.release(ctx)
+		x.stopCrawling(ctx, l)
 	}
 }
 

@@ -16,7 +16,7 @@ const (
 	// A blind search is tried again so often, in case it works after all.
 	retryBlindSearch = time.Hour
 	// During the crawl, the pause after a shortcut that found nothing doubles between these.
-	firstShortcutPause, maxShortcutPause = time.Second, 30 * time.Second
+	firstShortcutPause, maxShortcutPause = 15 * time.Second, 2 * time.Minute
 )
 
 // The shortcuts are the two requests that may answer a lookup without the index: a

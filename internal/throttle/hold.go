@@ -8,6 +8,8 @@ const (
 	// The pause between two probes doubles from firstHoldPause to maxHoldPause.
 	firstHoldPause = time.Second
 	maxHoldPause   = time.Minute
+	// Low-priority probes come less often, as each spends the budget and nobody is waiting.
+	maxLowHoldPause = 90 * time.Second
 )
 
 // Health is what an attempt shows about the server.
@@ -35,11 +37,6 @@ type hold struct {
 
 func (h *hold) active() bool { return h.doubtful >= holdAfter }
 
-func (h *hold) startPause(now time.Time) {
-	h.pause = min(max(2*h.pause, firstHoldPause), maxHoldPause)
-	h.until = now.Add(h.pause)
-}
-
 // holds has one hold for all requests of a kind, and one for the low-priority ones. A
 // campaign that fails for a reason of its own must not stop other sends.
 type holds struct{ all, low hold }
@@ -50,6 +47,15 @@ func (h *holds) of(lane Lane) []*hold {
 		return []*hold{&h.low, &h.all}
 	}
 	return []*hold{&h.all}
+}
+
+func (h *holds) startPause(one *hold, now time.Time) {
+	limit := maxHoldPause
+	if one == &h.low {
+		limit = maxLowHoldPause
+	}
+	one.pause = min(max(2*one.pause, firstHoldPause), limit)
+	one.until = now.Add(one.pause)
 }
 
 func (h *holds) active(lane Lane) bool { return h.all.active() || lane == Low && h.low.active() }
@@ -104,7 +110,7 @@ func (h *holds) end(lane Lane, slot uint64, health Health, now time.Time) (began
 			*one = hold{}
 		case one.probe == slot:
 			one.probe = 0
-			one.startPause(now)
+			h.startPause(one, now)
 		}
 	}
 	own := h.of(lane)[0]
@@ -114,7 +120,7 @@ func (h *holds) end(lane Lane, slot uint64, health Health, now time.Time) (began
 	own.doubtful++
 	if own.active() {
 		own.began = now
-		own.startPause(now)
+		h.startPause(own, now)
 	}
 	return own.active()
 }

@@ -61,8 +61,17 @@ func (o *outage) kindOf(c Caller, isHurried bool) kind {
 	}
 }
 
+// holdLane says which holds a request obeys. A page that a low-priority call reads for
+// others too waits for its slot in a higher lane, but is held with the low one.
+func (c Caller) holdLane() Lane {
+	if c.LowPriority {
+		return Low
+	}
+	return c.Lane
+}
+
 func (o *outage) holdsReads() bool {
-	return o.holds[lowReads].all.active() || o.holds[suspectReads].all.active()
+	return o.holds[lowReads].active(Low) || o.holds[suspectReads].active(Low)
 }
 
 // end takes the result of a request that started as this kind, and reports whether a hold began.
@@ -75,7 +84,7 @@ func (o *outage) end(c Caller, k kind, slot uint64, health Health, now time.Time
 		return false
 	case lowReads, suspectReads:
 		o.failedPaths.note(c.Path, health)
-		return o.holds[k].end(Direct, slot, health, now) // one hold, as a shared page is not in the low lane
+		return o.holds[k].end(Low, slot, health, now)
 	case otherWrites:
 		return o.holds[k].end(c.Lane, slot, health, now)
 	default:

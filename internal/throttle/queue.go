@@ -102,10 +102,10 @@ func (q *queue) head(now time.Time) *Turn {
 // the first request in its line, and a direct one goes before a low-priority one.
 func (q *queue) isHeld(t *Turn, now time.Time) bool {
 	h := q.holdsOf(t)
-	if !h.active(t.Lane) {
+	if !h.active(t.holdLane()) {
 		return false
 	}
-	wait, probing := h.wait(t.Lane, now)
+	wait, probing := h.wait(t.holdLane(), now)
 	yields := t.Lane == Low && h.active(Direct) && q.lines[Direct][t.kind].Len() > 0
 	isNext := t.index == 0 && !yields
 	return wait > 0 || probing || !isNext
@@ -118,7 +118,7 @@ func (q *queue) wakeNext(now time.Time) {
 	}
 	for lane := range laneCount {
 		for k := range kindCount {
-			if front := q.lines[lane][k].front(); front != nil && q.holdsOf(front).active(lane) {
+			if front := q.lines[lane][k].front(); front != nil && q.holdsOf(front).active(front.holdLane()) {
 				front.Clock.Wake()
 			}
 		}
@@ -156,8 +156,8 @@ func (q *queue) status(t *Turn, now time.Time) status {
 			t.heldSince = now
 		}
 		s.isFront = t.index == 0
-		s.heldFor = now.Sub(later(t.heldSince, q.holdsOf(t).since(t.Lane)))
-		s.forecast.Wait, s.probing = q.holdsOf(t).wait(t.Lane, now)
+		s.heldFor = now.Sub(later(t.heldSince, q.holdsOf(t).since(t.holdLane())))
+		s.forecast.Wait, s.probing = q.holdsOf(t).wait(t.holdLane(), now)
 		return s
 	}
 	t.heldSince = time.Time{}
@@ -224,7 +224,7 @@ func (q *queue) granted(t *Turn, now time.Time) bool {
 		return false
 	}
 	q.passed.grant(t.Lane)
-	q.holdsOf(t).start(t.Lane, t.slot)
+	q.holdsOf(t).start(t.holdLane(), t.slot)
 	return true
 }
 
@@ -232,17 +232,17 @@ func (q *queue) granted(t *Turn, now time.Time) bool {
 func (q *queue) released(t *Turn, o Outcome, health Health) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	wasHolding := q.holdsOf(t).active(t.Lane) || q.outage.holdsReads()
+	wasHolding := q.holdsOf(t).active(t.holdLane()) || q.outage.holdsReads()
 	holdBegan := false
 	if o.Unused {
-		q.holdsOf(t).cancel(t.Lane, o.ID)
+		q.holdsOf(t).cancel(t.holdLane(), o.ID)
 	} else {
 		holdBegan = q.outage.end(t.Caller, t.kind, o.ID, health, o.Now)
 	}
 	if holdBegan {
 		for other := range q.turns {
 			// One that saw an earlier hold still has a timer, and needs no waking.
-			if other.heldSince.IsZero() && q.holdsOf(other).active(other.Lane) {
+			if other.heldSince.IsZero() && q.holdsOf(other).active(other.holdLane()) {
 				other.Clock.Wake()
 			}
 		}
