@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/qwetty-go/qwetty/internal/ledger"
+	"github.com/qwetty-go/qwetty/internal/list"
 	"github.com/qwetty-go/qwetty/internal/once"
 	"github.com/qwetty-go/qwetty/internal/wire"
 )
@@ -87,7 +88,8 @@ func needsReview(err error) bool {
 
 // mayWorkLater is true for the errors that a job should outlast, although they are not transient.
 func mayWorkLater(err error) bool {
-	return hasEnded(err) || errors.Is(err, errNoKey) || errors.Is(err, ErrListUnstable) || errors.Is(err, ErrChannelDisconnected)
+	listMayCalmDown := errors.Is(err, ErrListUnstable) && !errors.Is(err, list.ErrUnreadable)
+	return hasEnded(err) || listMayCalmDown || errors.Is(err, errNoKey) || errors.Is(err, ErrChannelDisconnected)
 }
 
 func isBlocked(err error) bool {

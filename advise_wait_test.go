@@ -166,3 +166,23 @@ func TestAnOutageHoldsLowPriorityReads(t *testing.T) {
 		})
 	}
 }
+
+func TestTheWaitForAnUnstableListGrowsFromAMinute(t *testing.T) {
+	bubble(t, "", func(t *testing.T) {
+		next := 0
+		s := always(t, func(w http.ResponseWriter, r *http.Request) {
+			next++
+			if r.URL.Query().Get("page") > "2" {
+				fmt.Fprint(w, `{"data":[]}`)
+				return
+			}
+			fmt.Fprintf(w, `{"data":[{"id":"%d"}]}`, next)
+		})
+		crawl := func() error {
+			_, err := collect(s.Chats.All(t.Context(), qwetty.ListParams{}))
+			return err
+		}
+		between(t, "the first wait", waitAfter(t, time.Second, crawl), time.Minute, time.Minute)
+		between(t, "after an hour", waitAfter(t, time.Hour, crawl), 4*time.Minute, 8*time.Minute)
+	})
+}

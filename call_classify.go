@@ -59,6 +59,7 @@ func classifyStatus(r *request, reply *wire.Reply, problem wire.Problem) *failur
 		api.unmatched = true
 		failed.cause = &QuotaExceededError{Message: api.Message, reply: api}
 	case status == http.StatusNotFound:
+		api.isFirstPage = r.isFirstPage()
 		api.chatIsGone = r.showsChatGone(api)
 		api.unmatched = r.notFoundMeansNoChat && !api.chatIsGone
 	}
@@ -73,9 +74,12 @@ func (r *request) showsChatGone(api *APIError) bool {
 	if r.route.name != listMessages.name {
 		return saysSo
 	}
+	return api.isFirstPage && (saysSo || api.fromQwetty)
+}
+
+func (r *request) isFirstPage() bool {
 	query, _ := url.ParseQuery(r.rawQuery) // encodeQuery wrote it
-	isFirstPage := !query.Has("page") || query.Get("page") == "1"
-	return isFirstPage && (saysSo || api.fromQwetty)
+	return !query.Has("page") || query.Get("page") == "1"
 }
 
 // slotOutcome is what the limiter learns from an attempt.
@@ -99,10 +103,12 @@ const quickCancel = 2 * time.Second
 // healthOf is what the hold learns from an attempt.
 func healthOf(r *request, reply *wire.Reply, failed *failure, cancelled bool, took time.Duration) throttle.Health {
 	switch {
-	case failed == nil, reply != nil && !failed.doubtful && !failed.transient:
+	case failed == nil:
 		return throttle.Healthy
-	case r.lowPriority && reply != nil && reply.Status == http.StatusServiceUnavailable:
-		return throttle.Doubtful // it leaves nothing in doubt, but each retry spends the budget
+	case r.lowPriority && reply != nil && (reply.Status == http.StatusServiceUnavailable || isProxys404(failed.cause)):
+		return throttle.Doubtful // these leave nothing in doubt, but each retry spends the budget
+	case reply != nil && !failed.doubtful && !failed.transient:
+		return throttle.Healthy
 	case !failed.doubtful, reply == nil && cancelled && took <= quickCancel:
 		return throttle.Unclear
 	default:

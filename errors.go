@@ -29,8 +29,12 @@ var (
 	// error, the write was not carried out. The same error also matches its
 	// cause, so let [Advise] decide what to do.
 	ErrOutcomeUnknown = errors.New("outcome unknown: the request may have been carried out")
-	// ErrListUnstable ends a walk that cannot vouch for having seen every item.
+	// ErrListUnstable ends a crawl that cannot be sure that it has seen every item. [Advise] says
+	// to retry if the list changes too fast, and to fail if the server's paging is broken.
 	ErrListUnstable = list.ErrUnstable
+	// ErrChatsDoNotMove ends a round of [MessageService.Changes] on a server where a new message
+	// does not move its chat's updatedAt. The feed would miss messages there.
+	ErrChatsDoNotMove = list.ErrChatsDoNotMove
 	// ErrBudgetSpent means that [WithLowPriorityBudget] or [WithRequestBudget] allows no more requests.
 	ErrBudgetSpent = errors.New("the request budget is spent")
 	// ErrShutdown ends the calls of a client after [Client.Shutdown]. Nothing was
@@ -87,10 +91,11 @@ type APIError struct {
 	// Body is the reply's, less any quote of the key or the query.
 	Body []byte
 
-	summary    string // Message and Fields as the error's text shows them
-	retryAfter time.Duration
-	fromQwetty bool // and not from a proxy
-	chatIsGone bool // it shows that the chat of the request does not exist
+	summary     string // Message and Fields as the error's text shows them
+	retryAfter  time.Duration
+	fromQwetty  bool // and not from a proxy
+	isFirstPage bool // set for a 404, unless it is to a later page of a list
+	chatIsGone  bool // it shows that the chat of the request does not exist
 	// unmatched marks the quota's 403, and a 404 that must not read as "no such chat".
 	unmatched bool
 }
@@ -218,7 +223,7 @@ func mayMeanChatGone(err error) bool {
 // isProxys404 is true where such a 404 must not pass for a missing chat.
 func isProxys404(err error) bool {
 	api := find[*APIError](err)
-	return statusOf(err) == http.StatusNotFound && api.unmatched && !api.fromQwetty
+	return api != nil && api.StatusCode == http.StatusNotFound && api.unmatched && !api.fromQwetty
 }
 
 func statusLine(status int) string {

@@ -409,16 +409,6 @@ func TestAStoredCopyStillOpens(t *testing.T) {
 	bubble(t, "", func(t *testing.T) {
 		s := newBookShop(t, 500, mock.WithoutTimeSkip())
 		fixed := []qwetty.Option{qwetty.WithBaseURL("https://qwetty.invalid/api/v1"), low}
-		if os.Getenv("FREEZE") != "" {
-			_, _ = s.process(append(fixed, qwetty.WithRequestBudget(7))...).Chats.FindByPhone(t.Context(), numberOf(noChat))
-			out := map[string][]byte{}
-			for _, key := range s.copyKeys() {
-				out[key] = []byte(s.ledger.values[key])
-			}
-			b, _ := json.MarshalIndent(out, "", "  ")
-			must(t, os.WriteFile("testdata/ledger-phonebook1.json", append(b, '\n'), 0o644))
-			t.Fatal(s.ledger.values[s.copyKeys()[0]])
-		}
 		saved, err := os.ReadFile("testdata/ledger-phonebook1.json")
 		must(t, err)
 		var values map[string][]byte

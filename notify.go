@@ -70,7 +70,7 @@ func (s *MessageService) Notify(ctx context.Context, key, phoneNumber string, n 
 // The error is [ErrNotSent] if the key is free, and [*UnknownOutcomeError] if its outcome is
 // unknown for good. While an attempt is open, it matches [ErrOutcomeUnknown] and is advised as a retry.
 func (s *MessageService) Notified(ctx context.Context, key, phoneNumber string) (*Message, error) {
-	return run(ctx, s.client, listMessages.name, nil, func(ctx context.Context, c call) (*Message, error) {
+	sent, err := run(ctx, s.client, listMessages.name, nil, func(ctx context.Context, c call) (*Message, error) {
 		o, err := newOnceCall(ctx, c, key)
 		if err != nil {
 			return nil, err
@@ -91,9 +91,13 @@ func (s *MessageService) Notified(ctx context.Context, key, phoneNumber string) 
 		case outcome.State == once.Open:
 			return nil, &callError{route: sendMessage.name, unknown: true, resumable: true}
 		default:
-			return nil, fmt.Errorf("qwetty: %w", ErrNotSent)
+			return nil, nil // hooks and traces must not count this answer as a failure
 		}
 	})
+	if sent == nil && err == nil {
+		return nil, fmt.Errorf("qwetty: %w", ErrNotSent)
+	}
+	return sent, err
 }
 
 // identify says for whose customer the job is.

@@ -2,11 +2,8 @@ package qwetty_test
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"net/http"
-	"os"
 	"strings"
 	"sync"
 	"testing"
@@ -246,28 +243,6 @@ func TestNotified(t *testing.T) {
 
 // In the fixture the API keys "a" and "b" are of two organizations, and "a2" is a rotation of "a". Never regenerate it.
 func TestStoredPinsWithOwnersStillOpen(t *testing.T) {
-	if os.Getenv("FREEZE") != "" {
-		l := newSpyLedger()
-		for _, key := range []string{"a", "b", "a2"} {
-			org := key[:1]
-			c := always(t, func(w http.ResponseWriter, r *http.Request) {
-				switch {
-				case strings.HasSuffix(r.URL.Path, "/chats"):
-					fmt.Fprintf(w, `{"data":[{"id":"chat-%s","platformId":%q}]}`, org, customer)
-				case !strings.Contains(r.URL.Path, "chat-"+org):
-					respond(404, `{"success":false,"message":"Chat not found"}`)(w, r)
-				case r.Method == "POST":
-					fmt.Fprintf(w, `{"data":{"id":"message-%s"}}`, org)
-				default:
-					fmt.Fprint(w, `{"data":[]}`)
-				}
-			}, qwetty.WithLedger(l), qwetty.WithAPIKey(key), qwetty.WithBaseURL("https://qwetty.invalid/api/v1"))
-			_, err := c.Messages.Notify(t.Context(), "k", customer, qwetty.Notification{TemplateID: "t1"})
-			must(t, err)
-		}
-		b, _ := json.MarshalIndent(l.values, "", "  ")
-		must(t, os.WriteFile("testdata/ledger-pin1-owners.json", append(b, '\n'), 0o644))
-	}
 	l := frozenLedger(t, "testdata/ledger-pin1-owners.json")
 	for key, want := range map[string]string{"a": "message-a", "b": "message-b", "a2": "message-a"} {
 		s := always(t, badGateway, qwetty.WithLedger(l), qwetty.WithAPIKey(key), qwetty.WithBaseURL("https://qwetty.invalid/api/v1"), oneAttempt)

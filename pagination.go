@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"strings"
 
 	"github.com/qwetty-go/qwetty/internal/list"
 	"github.com/qwetty-go/qwetty/internal/wire"
@@ -45,6 +46,9 @@ func newPaginator[T any](c *Client, rt route, params ListParams, opts []RequestO
 	case r.hasOrderInQuery():
 	case cfg.IsChat, params.Sort == "id", params.Sort == "createdAt":
 		cfg.Plan = list.KeyOrder
+		if params.Sort != "id" {
+			cfg.Order = list.Sort{Field: "createdAt", Rising: strings.EqualFold(string(params.Order), string(OrderAsc))}
+		}
 	case params.Sort != "", params.Order != "":
 		cfg.Plan = list.NamedOrder
 	default:
@@ -103,10 +107,11 @@ func pagesWithin[T any](c call, rt route) list.Source[T] {
 	}}
 }
 
-// statusOf returns the status that the server gave a page, or 0. A missing chat is not about the page.
+// statusOf returns the status that the server gave a page, or 0. A missing chat is not about the
+// page, and neither is a proxy that cannot find the list at all.
 func statusOf(err error) int {
 	api := find[*APIError](err)
-	if api == nil || isChatGone(err) {
+	if api == nil || api.chatIsGone || api.isFirstPage && isProxys404(err) {
 		return 0
 	}
 	return api.StatusCode

@@ -42,7 +42,7 @@ func (o *onceCall) checkChannel(ctx context.Context, chatID string) error {
 	switch {
 	case err == nil && !chat.isConnected():
 		return ErrChannelDisconnected
-	case failsForNow(err) && statusOf(err) != http.StatusNotFound: // this route is inferred, and may not exist
+	case failsForNow(err) && !isProxys404(err): // this route is inferred, and may not exist
 		return once.Temporary(fmt.Errorf("the chat's channel could not be checked: %w", err))
 	default:
 		return nil

@@ -286,10 +286,7 @@ func TestAnOutage(t *testing.T) {
 					s.add(2, connected)
 					s.add(1, noChat)
 				}
-				firstTries := 10 // the requests before the pauses are long
-				if name == "404 from a proxy" && after == 0 {
-					firstTries = 50 // a crawl takes a 404 for a refusal of its sort, so each try costs eight
-				}
+				const firstTries = 10 // the requests before the pauses are long
 				setDown := prepare(s)
 				c := s.campaign(s.client())
 				setDown(after == 0)

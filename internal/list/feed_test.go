@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/qwetty-go/qwetty"
-	"github.com/qwetty-go/qwetty/internal/list"
 )
 
 var seeds = flag.Int("seeds", 20, "how many random servers the property tests read")
@@ -250,7 +249,7 @@ func TestMessagesThatDoNotMoveTheirChatAreAnError(t *testing.T) {
 			for err == nil && f.More() {
 				_, err = f.Next(t.Context())
 			}
-			if !errors.Is(err, list.ErrChatsDoNotMove) || !strings.Contains(err.Error(), "see the chat") || !f.More() {
+			if !errors.Is(err, qwetty.ErrChatsDoNotMove) || !strings.Contains(err.Error(), "see the chat") || !f.More() {
 				t.Errorf("%s: got %v, want ErrChatsDoNotMove with a chat", name, err)
 			}
 		}

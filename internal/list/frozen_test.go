@@ -497,12 +497,25 @@ func TestATokenOfEveryStageKeepsItsFieldsWhenWrittenAgain(t *testing.T) {
 			}
 			want, got := f.fieldsOf(t, f.Token), f.fieldsOf(t, written)
 			for path := range frozenPaths {
-				mayBeDropped := strings.HasSuffix(path, ".Allowance") || strings.HasSuffix(path, ".NewAfter")
-				if got[path] != want[path] && !mayBeDropped {
+				if got[path] != want[path] && !want.isUnused(path) {
 					t.Errorf("%s is %s, want %s", path, cmp.Or(got[path], "zero"), cmp.Or(want[path], "zero"))
 				}
 			}
 		})
+	}
+}
+
+// isUnused reports whether no reader has ever looked at a field in this token's stage.
+func (fields tokenFields) isUnused(path string) bool {
+	stage := fields.stage()
+	hasNoScan := stage == "first page" || stage == "all pages" || stage == "done" || strings.HasPrefix(stage, "passes")
+	switch {
+	case strings.HasSuffix(path, ".Allowance"), strings.HasSuffix(path, ".NewAfter"):
+		return true
+	case strings.HasSuffix(path, ".ClimbFrom"): // a climb has that time in its mark
+		return stage == "done" || fields.isSet(strings.TrimSuffix(path, "ClimbFrom")+"Scan.Climbs")
+	default:
+		return hasNoScan && strings.HasPrefix(path, "Walk.Scan.")
 	}
 }
 
@@ -531,7 +544,7 @@ var (
 )
 
 // storedStages has the stages that the fixture must have for each reader. None has stage 4, latest
-// first: only the phone index reads in that order, and it stores nothing. A cursor is never
+// first: only the phone index reads in that order, and it has a fixture of its own. A cursor is never
 // done, as the end of a round is stored as the start of the next.
 var storedStages = map[string][]string{
 	"no order":         slices.Concat([]string{"first page", "passes", "done"}, scanStages, climbBackStages),

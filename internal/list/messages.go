@@ -2,41 +2,15 @@ package list
 
 import (
 	"context"
-	"encoding/binary"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
 )
 
-const (
-	// The trust that a message moves its chat is kept between these. While it is not
-	// positive, a round also reads maxTrust unchanged chats.
-	minTrust, maxTrust = -1, 3
-	// A round that has read each chat maxRereads times is unlikely to end by being resumed.
-	maxRereads = 4
-)
-
-// ErrChatsDoNotMove means that the changed chats do not lead to all new messages.
-var ErrChatsDoNotMove = errors.New("a new message does not move its chat's updatedAt on this server, so Messages.Changes would miss messages; " +
-	"read each chat with Messages.All, or start each round without a cursor")
+// A round that has read each chat maxRereads times is unlikely to end by being resumed.
+const maxRereads = 4
 
 var errRereads = fmt.Errorf("%w: the same chats are read again after each resume; read the round in one run", ErrUnstable)
-
-// A tally is the part of a round of messages that cursors store.
-type tally struct {
-	// Trust is the confirmations less the contradictions of earlier rounds.
-	Trust int
-	// Confirmed counts only changed chats. Both stop at a few, so that the samples of
-	// a resumed round can still outvote them.
-	Confirmed, Contradicted int `json:",omitempty"`
-	Visited                 int `json:",omitempty"`
-	// Recent has the hashes of the chats that were read last.
-	Recent []byte `json:",omitempty"`
-	// Chat is the hash of the chat that is partly read, up to ChatWalk.
-	Chat     uint64 `json:",omitempty"`
-	ChatWalk *place `json:",omitempty"`
-}
 
 // A ChatSource reads the messages of chats.
 type ChatSource[M any] struct {
@@ -47,23 +21,39 @@ type ChatSource[M any] struct {
 	OnOddChat func(context.Context)
 }
 
-// Messages is a round over the new messages of all chats.
+// Messages is a round over the new messages of all chats. It reads a page of the chats that
+// have changed, then the messages of each, and so on.
 type Messages[C, M any] struct {
-	tally
 	chats  *Walk[C]
 	source ChatSource[M]
+	trust  trust
 
-	// pending chats have left the walk. Until they are read, a cursor has its place from before.
-	pending  []Key
-	before   place
-	lastPage Page
-	visited  map[uint64]bool
-	reader   *chatReader[M] // of pending[0]
-	failed   bool           // on that chat
+	// pending are the chats of lastPage that are still to be read. Until they are, a cursor has the place before that page.
+	pending    []Key
+	lastPage   Page
+	beforePage storedWalk
+
+	// Chats are known by the hashes of their ids. A cursor has room for the recent ones only.
+	visited map[uint64]bool
+	recent  []uint64
+	visits  int
+
+	reader *Walk[M] // of pending[0]
+	failed bool     // on that chat
+	// partChat is partly read, up to partPlace.
+	partChat  uint64
+	partPlace *storedWalk
 
 	isSampling, isOver bool
-	samplesConfirmed   int
-	oddChat            string
+}
+
+func newMessagesRound[C, M any](chats *Walk[C], source ChatSource[M], earlierTrust int) *Messages[C, M] {
+	return &Messages[C, M]{chats: chats, source: source, trust: trust{earlier: earlierTrust}, visited: map[uint64]bool{}}
+}
+
+// newChatWalk reads a chat from a time on, oldest first. It climbs, so that a long chat needs little memory and can be resumed.
+func newChatWalk[M any](source Source[M], since int64) *Walk[M] {
+	return newRound(source, Config{Plan: newMessagesPlan, IsChat: true, Order: Sort{Field: "createdAt", Rising: true}}, round{since: since})
 }
 
 // More reports whether the round goes on.
@@ -73,9 +63,9 @@ func (m *Messages[C, M]) More() bool { return !m.isOver }
 func (m *Messages[C, M]) Progress() (visited, total int) {
 	delivered, all := m.chats.Progress()
 	if all == 0 && m.chats.More() {
-		return m.Visited, 0
+		return m.visits, 0
 	}
-	return m.Visited, m.Visited + len(m.pending) + all - delivered
+	return m.visits, m.visits + len(m.pending) + all - delivered
 }
 
 // Next returns the next messages of one chat. They are empty only at the end.
@@ -88,10 +78,10 @@ func (m *Messages[C, M]) Next(ctx context.Context) (batch []M, err error) {
 			m.failed = err != nil
 		case m.chats.More():
 			err = m.findChats(ctx)
-		case m.Trust <= 0 && !m.isSampling:
+		case m.trust.earlier <= 0 && !m.isSampling:
 			m.pickSamples()
 		default:
-			err = m.judge()
+			err = m.end()
 		}
 	}
 	return batch, err
@@ -109,21 +99,29 @@ func (m *Messages[C, M]) Skip() string {
 }
 
 func (m *Messages[C, M]) findChats(ctx context.Context) error {
-	if m.Visited > maxRereads*(max(m.chats.Total, m.chats.Delivered)+MaxLimit) {
-		m.Visited = 0
+	if m.visits > maxRereads*(max(m.chats.server.total, m.chats.delivered)+MaxLimit) {
+		m.visits = 0
 		return errRereads
 	}
-	if m.chats.Scan.Climbs && m.chats.Allowance < 0 {
-		m.chats.handOver()
+	if c, ok := m.chats.stage.(*climb[C]); ok && c.isOutrun() { // see finishChat
+		m.chats.follow(givesWay)
 	}
-	m.before = m.chats.place
+	m.beforePage = m.chats.place()
 	b, err := m.chats.Step(ctx)
-	m.before.Began, m.before.Total, m.before.Round, m.lastPage = m.chats.Began, m.chats.Total, m.chats.Round, b.Page
+	after := m.chats.place()
+	// The chats of this page are read before it is read again, so the next round must know what it showed.
+	m.beforePage.Began, m.beforePage.Total, m.beforePage.Round = after.Began, after.Total, after.Round
+	m.lastPage = b.Page
+	if m.beforePage.Stage == changes && m.chats.round.since == 0 && m.chats.More() {
+		// A descent over all chats follows. If these were read now, a resumed round would read them twice.
+		m.chats.seen, m.chats.delivered = set{}, 0
+		return err
+	}
 	for _, chat := range b.Keys {
 		switch hash := storedHash(chat.ID); {
 		case m.visited[hash]:
 			m.remember(hash) // it must not be forgotten before its page is finished
-		case hash == m.Chat:
+		case hash == m.partChat:
 			m.pending = slices.Insert(m.pending, 0, chat)
 		default:
 			m.pending = append(m.pending, chat)
@@ -137,7 +135,7 @@ func (m *Messages[C, M]) pickSamples() {
 	m.isSampling = true
 	for _, i := range rand.Perm(len(m.lastPage.keys)) {
 		chat := m.lastPage.keys[i]
-		if len(m.pending) < maxTrust && !m.chats.isInRound(chat) && !m.visited[storedHash(chat.ID)] {
+		if len(m.pending) < maxTrust && !m.chats.round.includes(chat, false) && !m.visited[storedHash(chat.ID)] {
 			m.pending = append(m.pending, chat)
 		}
 	}
@@ -147,12 +145,12 @@ func (m *Messages[C, M]) readChat(ctx context.Context) ([]M, error) {
 	chat := m.pending[0]
 	hash := storedHash(chat.ID)
 	if m.reader == nil {
-		m.reader = newChatReader(m.source.Of(chat.ID), m.chats.Round.Since)
-		if hash == m.Chat && m.ChatWalk != nil {
-			m.reader.place = *m.ChatWalk
+		m.reader = newChatWalk(m.source.Of(chat.ID), m.chats.round.since)
+		if hash == m.partChat && m.partPlace != nil {
+			m.reader.moveTo(*m.partPlace)
 		}
 	}
-	page, messages, err := m.reader.step(ctx)
+	b, err := m.reader.Step(ctx)
 	if m.source.IsGone(err) {
 		m.finishChat() // it was deleted meanwhile
 		return nil, nil
@@ -160,77 +158,61 @@ func (m *Messages[C, M]) readChat(ctx context.Context) ([]M, error) {
 	if err != nil {
 		return nil, err
 	}
-	if hash != m.Chat { // this is its first page
-		m.count(ctx, chat, vote(chat, page.keys, m.chats.Began))
-		m.Chat, m.ChatWalk = hash, nil
+	if hash != m.partChat { // this is its first page
+		m.weigh(ctx, chat, b.keys)
+		m.partChat, m.partPlace = hash, nil
 	}
-	if m.reader.Stage == newMessages {
-		reached := m.reader.place
-		reached.Scan.Mark.ID = ""
-		m.ChatWalk = &reached
+	if m.reader.stageID == newMessages && m.reader.holding == nil {
+		reached := m.reader.place()
+		reached.Scan.Mark.ID = "" // a cursor holds one id at most
+		m.partPlace = &reached
 	}
 	if !m.reader.More() {
 		m.finishChat()
 	}
-	return messages, nil
+	return b.Items, nil
 }
 
-func (m *Messages[C, M]) count(ctx context.Context, chat Key, vote int) {
-	switch {
-	case vote > 0 && m.isSampling:
-		m.samplesConfirmed++
-	case vote > 0:
-		m.Confirmed++
-	case vote < 0:
-		if m.oddChat == "" {
-			m.source.OnOddChat(ctx)
-		}
-		m.Contradicted, m.oddChat = m.Contradicted+1, chat.ID
+func (m *Messages[C, M]) weigh(ctx context.Context, chat Key, messages []Key) {
+	hadOddChat := m.trust.oddChat != ""
+	m.trust.add(chat, messages, m.chats.server.began, m.isSampling)
+	if !hadOddChat && m.trust.oddChat != "" {
+		m.source.OnOddChat(ctx)
 	}
 }
 
 func (m *Messages[C, M]) finishChat() {
 	hash := storedHash(m.pending[0].ID)
-	m.pending, m.reader, m.Chat, m.ChatWalk = m.pending[1:], nil, 0, nil
+	m.pending, m.reader, m.partChat, m.partPlace = m.pending[1:], nil, 0, nil
 	m.visited[hash] = true
 	m.remember(hash)
-	m.Visited++
-	if m.before.Scan.Climbs {
-		m.before.Allowance-- // resumed at each chat, a climb may never finish its page
+	m.visits++
+	// A climb that is resumed after each chat may never finish its page, so the chats count towards its bound.
+	if m.beforePage.Scan.Climbs && m.visits%max(m.chats.server.size/newItemsShare, 1) == 0 {
+		m.beforePage.Bound.NewPages++
 	}
-}
-
-// recent returns the hashes in Recent.
-func (t *tally) recent() []uint64 {
-	hashes := make([]uint64, len(t.Recent)/hashSize)
-	_, _ = binary.Decode(t.Recent, binary.BigEndian, hashes) // the lengths match
-	return hashes
 }
 
 // remember keeps as many chats as one page has.
-func (t *tally) remember(hash uint64) {
-	others := slices.DeleteFunc(t.recent(), func(other uint64) bool { return other == hash })
-	t.Recent, _ = binary.Append(nil, binary.BigEndian, append(others[max(len(others)+1-MaxLimit, 0):], hash))
+func (m *Messages[C, M]) remember(hash uint64) {
+	others := slices.DeleteFunc(m.recent, func(other uint64) bool { return other == hash })
+	m.recent = append(others[max(len(others)+1-MaxLimit, 0):], hash)
 }
 
-// judge ends the round or, if messages seem not to move their chats, begins it again.
-func (m *Messages[C, M]) judge() error {
-	confirmed := m.Confirmed
-	if m.Trust <= 0 {
-		confirmed = min(confirmed, 1) // a changed chat can agree by chance
-	}
-	trust := min(max(m.Trust+confirmed+m.samplesConfirmed-m.Contradicted, minTrust), maxTrust)
+// end ends the round. If messages seem not to move their chats, it fails and begins the round again.
+func (m *Messages[C, M]) end() error {
+	sum := m.trust.sum()
 	isUnread := func(chat Key) bool { return !m.visited[storedHash(chat.ID)] }
-	hasReadAll := m.chats.Round.Since == 0 || m.chats.isWhole(&m.lastPage) && !slices.ContainsFunc(m.lastPage.keys, isUnread)
-	if trust >= 0 || hasReadAll {
-		m.Trust, m.isOver = trust, true
+	hasReadAll := m.chats.round.since == 0 || m.chats.server.isWhole(&m.lastPage) && !slices.ContainsFunc(m.lastPage.keys, isUnread)
+	if sum >= 0 || hasReadAll {
+		m.trust.earlier, m.isOver = sum, true
 		return nil
 	}
 	err := fmt.Errorf("%w (an earlier round found that)", ErrChatsDoNotMove)
-	if m.oddChat != "" {
-		err = fmt.Errorf("%w (see the chat %q)", ErrChatsDoNotMove, m.oddChat)
+	if m.trust.oddChat != "" {
+		err = fmt.Errorf("%w (see the chat %q)", ErrChatsDoNotMove, m.trust.oddChat)
 	}
-	again := newRound(m.chats.Source, m.chats.cfg, m.chats.Round.next(0))
-	*m = Messages[C, M]{tally: tally{Trust: trust}, chats: again, source: m.source, visited: map[uint64]bool{}}
+	again := newRound(m.chats.Source, m.chats.cfg, m.chats.round.next(0))
+	*m = *newMessagesRound(again, m.source, sum)
 	return err
 }

@@ -2,30 +2,45 @@ package list
 
 import "cmp"
 
-// An opening is the place in the plain pages of the caller's order.
-type opening struct {
-	Pages, Limit int
-	// Last is the hash of the last item's id. Some servers answer pages past the end with the last one.
-	Last uint64
+// An opening reads plain pages in the caller's order, and delivers them as they come. If the
+// list shifts meanwhile it misses items, so it then gives way to a descent, which adds them.
+//
+// It gives way after its first page or, if it wants all pages, after the last. It is complete
+// only if page 1 is the whole list. It needs passes if the server's pages cannot overlap.
+type opening[T any] struct {
+	server        *server[T]
+	wantsAllPages bool
+	limit         int
+	pages         int // that it has read
+	// last is the hash of the last item's id. Some servers answer pages past the end with the last one.
+	last  uint64
+	bound bound
 }
 
-func (o opening) want(limit int) Request {
-	return Request{Number: o.Pages + 1, Limit: cmp.Or(o.Limit, limit, MaxLimit)}
+func (w *Walk[T]) newOpening() *opening[T] {
+	return &opening[T]{server: w.server, wantsAllPages: w.stageID == allPages, limit: cmp.Or(w.cfg.Limit, MaxLimit)}
 }
 
-// takeOpening delivers a page. The opening may end too soon: a scan follows anyway.
-func (w *Walk[T]) takeOpening(b Batch[T]) Batch[T] {
-	w.ownOrderHasNoKey = w.ownOrderHasNoKey || fitting(b.keys) == 0
-	next := opening{Pages: b.Number, Limit: b.Limit}
-	if n := len(b.keys); n > 0 {
-		next.Last = storedHash(b.keys[n-1].ID)
+func (o *opening[T]) want() Request { return Request{Number: o.pages + 1, Limit: o.limit} }
+
+func (o *opening[T]) take(p *fetched[T]) (items[T], outcome, error) {
+	switch {
+	case o.server.isWhole(&p.Page):
+		return p.all(), complete, nil
+	case !p.canOverlap():
+		return p.allIfCallersOwn(), needsPasses, nil
+	case fitting(p.keys) == 0:
+		o.server.ownOrderHasNoKey = true
 	}
-	isLast := w.isShort(&b.Page) || next.Last == w.Opening.Last
-	hasAllowance := w.spend(b.keys)
-	fresh := w.deliver(b, 0, len(b.keys))
-	w.Opening, w.openingLength = next, w.openingLength+len(b.keys)
-	if w.Stage == firstPage || isLast || !hasAllowance {
-		w.handOver()
+	var last uint64
+	if n := len(p.keys); n > 0 {
+		last = storedHash(p.keys[n-1].ID)
 	}
-	return fresh
+	isLast := o.server.isShort(&p.Page) || last == o.last
+	o.pages, o.last = p.Number, last
+	o.server.count(&o.bound, p.keys)
+	if !o.wantsAllPages || isLast || o.server.outruns(o.bound) {
+		return p.all(), givesWay, nil
+	}
+	return p.all(), goesOn, nil
 }

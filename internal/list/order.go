@@ -7,8 +7,8 @@ import (
 
 // A Key has the fields of an item that a list can be scanned by. Those that it lacks are zero.
 type Key struct {
-	ID               string `json:",omitempty"`
-	Created, Updated int64  `json:",omitempty"` // Unix nanoseconds
+	ID               string
+	Created, Updated int64 // Unix nanoseconds
 }
 
 // changed returns when the item was last written.
@@ -35,7 +35,6 @@ const (
 
 	byID, byCreated, byUpdated = idRising | idFalling, createdRising | createdFalling, updatedRising | updatedFalling
 	anyOrder                   = byID | byCreated | byUpdated
-	anyRising                  = idRising | createdRising | updatedRising
 )
 
 func (o orders) hasAny(other orders) bool { return o&other != 0 }

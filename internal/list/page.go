@@ -1,8 +1,10 @@
 package list
 
 import (
+	"cmp"
 	"hash/maphash"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -59,17 +61,10 @@ type Page struct {
 	identities []uint64
 }
 
-// A Batch is a page, and the items of it that are to be delivered.
-type Batch[T any] struct {
-	Page
-	Items []T
-	Keys  []Key
-}
-
 var seed = maphash.MakeSeed()
 
 // newPage reads the keys from the JSON, as the caller's type may not have them.
-func newPage[T any](req Request, l wire.List[T]) Batch[T] {
+func newPage[T any](req Request, l wire.List[T]) *fetched[T] {
 	p := Page{Request: req, Reply: l.Reply, length: len(l.Entries)}
 	p.Total, p.hasTotal = l.Meta("total")
 	p.pages, _ = l.Meta("totalPages")
@@ -87,7 +82,7 @@ func newPage[T any](req Request, l wire.List[T]) Batch[T] {
 		}
 		p.keys, p.identities = append(p.keys, k), append(p.identities, maphash.String(seed, identity))
 	}
-	return Batch[T]{Page: p, Items: l.Items, Keys: p.keys}
+	return &fetched[T]{Page: p, values: l.Items}
 }
 
 func readKey(entry gjson.Result) (k Key) {
@@ -115,6 +110,12 @@ func nanos(t time.Time) int64 {
 	return int64(t.Sub(time.Unix(0, 0))) // saturates, where UnixNano wraps
 }
 
+// canOverlap is false if the server ignores the limit, or gives pages that are too small to scan.
+func (p *Page) canOverlap() bool {
+	isTiny := p.Number == 1 && p.length < min(p.Limit, minLimit)
+	return p.length <= p.Limit && !isTiny
+}
+
 // announcesMore reports whether meta says that the list goes on after this page, which ends at that offset.
 func (p *Page) announcesMore(end int) bool {
 	if p.pages > 0 {
@@ -131,6 +132,15 @@ func (p *Page) time() int64 {
 		return nanos(sent)
 	}
 	return nanos(date.Add(sent.Sub(p.Reply.ReceivedAt)))
+}
+
+// medianChange returns when the page's items were last written. One row with a wrong date does not move it.
+func (p *Page) medianChange() int64 {
+	if len(p.keys) == 0 {
+		return 0
+	}
+	byChange := slices.SortedFunc(slices.Values(p.keys), func(a, b Key) int { return cmp.Compare(a.changed(), b.changed()) })
+	return byChange[len(byChange)/2].changed()
 }
 
 // afterNewest returns a time that no later write is dated before, whatever Date says.

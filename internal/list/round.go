@@ -5,95 +5,82 @@ import "time"
 // fallsForProof items in the order of updatedAt are no coincidence.
 const fallsForProof = 20
 
-// A round is the part of a walk that reads only what has changed, and tells the next
-// round where to begin. Cursors store the exported fields.
+// A round limits a walk to what has changed, and tells the next round where to begin.
+// A crawl has one too, which includes every item.
 type round struct {
-	// Since is the time from which items count as changed, or 0.
-	Since int64 `json:",omitempty"`
+	// since is the time from which items count as changed, or 0.
+	since int64
 	// These are just after the newest item of the first page by updatedAt, and of any page.
-	Head, Newest int64 `json:",omitempty"`
+	head, newest int64
+	endOfHead    Key // the last item of that first page
 
 	// A server that ignores sort=updatedAt looks right as long as no item has been updated. So
 	// the proof needs a page that fits no other order, unless an earlier round had one.
-	WasProven bool `json:",omitempty"`
-	Fits      orders
-	Falls     int `json:",omitempty"`
+	wasProven bool
+	fits      orders // those that fit all pages by updatedAt
+	falls     int    // how often updatedAt fell from one item to the next in them
+}
 
-	endOfHead Key // the last item of that first page
+func roundSince(t time.Time) round {
+	return round{since: max(nanos(t), lookBack) - lookBack, fits: anyOrder}
 }
 
 func (r *round) note(p *Page) {
-	r.Newest = max(r.Newest, p.afterNewest())
+	if p.Reply == nil {
+		return
+	}
+	r.newest = max(r.newest, p.afterNewest())
 	for _, k := range p.keys {
-		if k.Updated != 0 && k.Updated < r.endOfHead.Updated { // in any order that puts it first, the head had it
+		// The first page lacked this item, so that page was in no order that would put the item on it.
+		if k.Updated != 0 && k.Updated < r.endOfHead.Updated {
 			before, _ := relate(k, r.endOfHead)
-			r.Fits &^= before &^ byUpdated
+			r.fits &^= before &^ byUpdated
 		}
 	}
 	if p.Sort != byUpdate || len(p.keys) == 0 {
 		return
 	}
-	if r.Head == 0 && p.Number == 1 {
-		r.Head, r.endOfHead = p.afterNewest(), p.keys[len(p.keys)-1]
+	if r.head == 0 && p.Number == 1 {
+		r.head, r.endOfHead = p.afterNewest(), p.keys[len(p.keys)-1]
 	}
-	r.Fits &= fitting(p.keys)
+	r.fits &= fitting(p.keys)
 	for i, k := range p.keys {
 		if k.Created != 0 && (i == 0 || k.Updated < p.keys[i-1].Updated) {
-			r.Falls = min(r.Falls+1, fallsForProof)
+			r.falls = min(r.falls+1, fallsForProof)
 		}
 	}
 }
 
 // isProven reports whether the server sorts by updatedAt, so that a round may stop at an item that is too old.
 func (r *round) isProven() bool {
-	isProvenNow := r.Falls == fallsForProof && !r.Fits.hasAny(createdFalling|idFalling)
-	return r.Fits.hasAny(updatedFalling) && (r.WasProven || isProvenNow)
+	isProvenNow := r.falls == fallsForProof && !r.fits.hasAny(createdFalling|idFalling)
+	return r.fits.hasAny(updatedFalling) && (r.wasProven || isProvenNow)
 }
 
 // next returns the round that follows one that began at this time. It reads from before
 // any late commit and, as Date may be a proxy's, from no later than the newest item.
 func (r *round) next(began int64) round {
-	newest := r.Newest
-	if r.isProven() && r.Head != 0 {
-		newest = r.Head // a later page may show a write that followed one which this round has missed
+	newest := r.newest
+	if r.isProven() && r.head != 0 {
+		newest = r.head // a later page may show a write that followed one which this round has missed
 	}
-	return round{Since: max(r.Since, min(began-lookBack, newest)), WasProven: r.isProven(), Fits: anyOrder}
+	return round{since: max(r.since, min(began-lookBack, newest)), wasProven: r.isProven(), fits: anyOrder}
 }
 
-// isInRound reports whether an item may have changed in the round's time. A message
+// includes reports whether an item may have changed in the round's time. A message
 // counts only as new: its status changes later.
-func (w *Walk[T]) isInRound(k Key) bool {
+func (r *round) includes(k Key, isMessage bool) bool {
 	switch {
-	case w.Round.Since == 0:
+	case r.since == 0:
 		return true
-	case w.cfg.IsChat:
-		return k.Created == 0 || k.Created >= w.Round.Since
+	case isMessage:
+		return k.Created == 0 || k.Created >= r.since
 	default:
-		return k.Updated == 0 || k.changed() >= w.Round.Since
+		return k.Updated == 0 || k.changed() >= r.since
 	}
-}
-
-// beginFirstRound takes the page by updatedAt as an opening. A first round reads everything by id.
-func (w *Walk[T]) beginFirstRound(b Batch[T]) Batch[T] {
-	w.handOver()
-	if w.repeatsAreDear { // these items would come again after a resume
-		return Batch[T]{Page: b.Page}
-	}
-	return w.deliver(b, 0, len(b.keys))
-}
-
-func roundSince(t time.Time) round {
-	return round{Since: max(nanos(t), lookBack) - lookBack, Fits: anyOrder}
-}
-
-func newRound[T any](source Source[T], cfg Config, r round) *Walk[T] {
-	w := New(source, cfg)
-	w.Round = r
-	w.enter(w.Stage)
-	return w
 }
 
 // NextRound returns a walk over what has changed since this one began.
 func (w *Walk[T]) NextRound() *Walk[T] {
-	return newRound(w.Source, Config{Plan: changesPlan}, w.Round.next(w.Began))
+	return newRound(w.Source, Config{Plan: changesPlan}, w.round.next(w.server.began))
 }

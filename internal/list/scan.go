@@ -12,23 +12,23 @@ const (
 	maxStalls = 3
 )
 
-// A scan reads a sorted list, down from its head or up towards it. Checkpoints store
-// the exported fields.
+// A scan is the state of the rule in the package comment. It goes down from the head of a sorted
+// list, or climbs towards it. "Above" is nearer the head.
 type scan struct {
-	Climbs bool `json:",omitempty"`
-	// Fits has the orders that fit every page so far. The scan goes by those that are in By too.
-	Fits, By orders
-	// Ties has the orders of ids that fit all equal times so far, and Tied weighs those.
-	Ties orders
-	Tied int `json:",omitempty"`
-	// Mark is the last item passed, or only a time. While it is zero, nothing is passed.
-	Mark Key `json:",omitzero"`
-	// Split is the offset of the split when it was last seen.
-	Split int `json:",omitempty"`
+	climbs bool
+	// fits has the orders that fit every page so far. The scan goes by those that are in by too.
+	fits, by orders
+	// ties has the orders of ids that fit all equal times so far, and tied weighs that evidence.
+	ties orders
+	tied int
+	// mark is the last item passed, or only a time. While it is zero, nothing is passed.
+	mark Key
+	// split is the offset of the split when it was last seen.
+	split  int
+	search search
 
 	shift      float64 // the largest of late
 	stalls     int
-	search     search
 	isUnderWay bool
 }
 
@@ -36,51 +36,50 @@ type scan struct {
 type result int
 
 const (
-	goesOn result = iota
+	continues result = iota
 	// maybeEnded is a short page whose meta announces more: the total is stale, or rows are hidden.
 	maybeEnded
 	ended
+	// stuck means that no order fits, that ties fill the page, or that the split cannot be found.
 	stuck
+	// The scanner adds these two.
+	outrun        // the list grows faster than the scan reads
+	cannotOverlap // the server ignores the limit or the page's number, or its pages are tiny
 )
 
-func newScan(by orders) scan { return scan{Fits: anyOrder, By: by, Ties: byID} }
+func newScan(by orders) scan { return scan{fits: anyOrder, by: by, ties: byID} }
 
-func (s *scan) usable() orders { return s.Fits & s.By }
+func (s *scan) usable() orders { return s.fits & s.by }
 
-// chases reports whether new items, or changed ones, keep turning up ahead of the scan.
-func (s *scan) chases() bool {
-	return s.Climbs || s.usable().hasAny(anyRising) && !s.usable().hasAny(idFalling)
-}
-
-// want returns the next page, for a server whose pages hold size items.
-func (s *scan) want(size int) Request {
+// nextPage returns the page to read, for a server whose pages hold size items.
+func (s *scan) nextPage(size int) Request {
 	margin := min(int(s.shift)+minMargin, size/3)
 	switch {
 	case s.stalls > 0:
 		margin = 1 // ties leave no room for more
-	case s.Split == 0:
+	case s.split == 0:
 		margin = 0
 	}
 	switch {
 	case s.search.misses > 0:
 		return pageHolding(s.search.next, size, false)
-	case s.Climbs:
-		return pageHolding(s.Split+margin-1, size, true)
+	case s.climbs:
+		return pageHolding(s.split+margin-1, size, true)
 	default:
-		return pageHolding(s.Split-margin, size, false)
+		return pageHolding(s.split-margin, size, false)
 	}
 }
 
 // learn drops the orders that a page does not fit, and reports whether any is left.
 func (s *scan) learn(keys []Key) bool {
-	s.Fits &= fitting(keys)
+	s.fits &= fitting(keys)
 	run := 0
 	for i := 1; i < len(keys); i++ {
 		before, tied := relate(keys[i-1], keys[i])
 		run++
 		if tied.hasAny(s.usable() &^ byID) {
-			s.Ties &= before
-			s.Tied = min(s.Tied+min(run, 3), tiesForProof) // a long run is in order by chance less often
+			s.ties &= before
+			s.tied = min(s.tied+min(run, 3), tiesForProof) // a long run is in order by chance less often
 		} else {
 			run = 0
 		}
@@ -90,18 +89,18 @@ func (s *scan) learn(keys []Key) bool {
 
 // hasPassed reports whether k is behind the mark in every order that may be the list's.
 func (s *scan) hasPassed(k Key) bool {
-	if s.Mark == (Key{}) {
+	if s.mark == (Key{}) {
 		return false
 	}
-	behind, tied := relate(k, s.Mark)
-	if s.Climbs {
-		behind, tied = relate(s.Mark, k)
+	behind, tied := relate(k, s.mark)
+	if s.climbs {
+		behind, tied = relate(s.mark, k)
 	}
-	if k.ID == s.Mark.ID {
+	if k.ID == s.mark.ID {
 		behind |= byID
 	}
-	tiesGoByID := s.Tied == tiesForProof && s.Ties != 0 && s.Mark.ID != ""
-	if tiesGoByID && behind.hasAll(s.Ties) {
+	tiesGoByID := s.tied == tiesForProof && s.ties != 0 && s.mark.ID != ""
+	if tiesGoByID && behind.hasAll(s.ties) {
 		behind |= tied
 	}
 	return behind.hasAll(s.usable())
@@ -109,32 +108,32 @@ func (s *scan) hasPassed(k Key) bool {
 
 // above returns how many of the keys lie above the split.
 func (s *scan) above(keys []Key) (n int) {
-	for n < len(keys) && s.hasPassed(keys[n]) != s.Climbs {
+	for n < len(keys) && s.hasPassed(keys[n]) != s.climbs {
 		n++
 	}
 	return n
 }
 
-// take applies the rule to the page that want named. The items from one index to another are to be delivered.
-func (s *scan) take(p *Page, size int) (from, to int, _ result) {
+// apply applies the rule to the page that nextPage named. The items from one index to another are to be delivered.
+func (s *scan) apply(p *Page, size int) (from, to int, _ result) {
 	if !s.learn(p.keys) || s.search.misses >= maxMisses {
 		return 0, 0, stuck
 	}
 	limit, above := min(p.Limit, size), s.above(p.keys)
 	isShort := p.length < limit
 	isLast := isShort && !p.announcesMore(p.end())
-	mayBeLast := isShort && !s.Climbs // which only a scan downwards can confirm
+	mayBeLast := isShort && !s.climbs // which only a scan downwards can confirm
 	switch {
 	case p.Number > 1 && above == 0:
 		s.search.tooDeep(p.offset(), size)
-		return 0, 0, goesOn
+		return 0, 0, continues
 	case above == len(p.keys) && !isLast && !mayBeLast:
 		s.search.tooShallow(p.offset()+limit, size)
-		return 0, 0, goesOn
+		return 0, 0, continues
 	}
 
 	from, to, reachesEnd := above, len(p.keys), isLast
-	if s.Climbs {
+	if s.climbs {
 		from, to, reachesEnd = 0, above, p.Number == 1
 	}
 	hasMoved := s.moveMark(p, limit, above)
@@ -146,11 +145,11 @@ func (s *scan) take(p *Page, size int) (from, to int, _ result) {
 	case mayBeLast:
 		return from, to, maybeEnded
 	case hasMoved:
-		return from, to, goesOn
-	case s.want(size).offset() == p.offset(): // no other page can do better
+		return from, to, continues
+	case s.nextPage(size).offset() == p.offset(): // no other page can do better
 		return 0, 0, stuck
 	default: // the ties come with the page that passes them, so that each batch gets a walk further
-		return 0, 0, goesOn
+		return 0, 0, continues
 	}
 }
 
@@ -158,23 +157,23 @@ func (s *scan) take(p *Page, size int) (from, to int, _ result) {
 // whether that passes any item: ties of the mark are not passed.
 func (s *scan) moveMark(p *Page, limit, above int) bool {
 	switch {
-	case s.Climbs && above > 0:
-		s.Mark = p.keys[0]
-	case !s.Climbs && above < len(p.keys):
-		s.Mark = p.keys[len(p.keys)-1]
+	case s.climbs && above > 0:
+		s.mark = p.keys[0]
+	case !s.climbs && above < len(p.keys):
+		s.mark = p.keys[len(p.keys)-1]
 	}
-	if len(s.Mark.ID) > maxIDLength {
-		s.Mark.ID = ""
+	if len(s.mark.ID) > maxIDLength {
+		s.mark.ID = ""
 	}
 	aboveNow, hidden := s.above(p.keys), limit-len(p.keys) // nulls and hidden rows take up places too
-	shift, split := s.Split-(p.offset()+above), p.offset()+aboveNow+hidden
-	if s.Climbs {
+	shift, split := s.split-(p.offset()+above), p.offset()+aboveNow+hidden
+	if s.climbs {
 		shift, split = -shift, split-hidden
 	}
 	if s.isUnderWay { // what has shifted during a stop says nothing about the next request
 		s.shift = min(max(s.shift*shiftMemory, float64(shift)), float64(limit/3))
 	}
-	s.Split, s.search, s.isUnderWay = split, search{}, true
+	s.split, s.search, s.isUnderWay = split, search{}, true
 	s.stalls++
 	if aboveNow != above {
 		s.stalls = 0

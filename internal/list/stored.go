@@ -3,25 +3,90 @@ package list
 import (
 	"crypto/sha256"
 	"encoding/binary"
-	"encoding/json"
-	"fmt"
 	"slices"
-	"time"
-
-	"github.com/qwetty-go/qwetty/internal/token"
 )
 
-// Users store these tokens. Their data is the JSON of a stored, so a change to any
-// field in it needs a new format.
-var (
-	checkpoints = token.Kind{Name: "checkpoint", BelongsTo: "list, search or order", Prefix: "qw", Format: 3}
-	cursors     = token.Kind{Name: "cursor", BelongsTo: "feed", Prefix: "qc", Format: 2}
-)
+// These structs are the data of checkpoint format 3 and cursor format 2, which users have
+// stored. A JSON name must never change. A field may be added if a token without it stays right.
 
 type stored struct {
-	List     uint64 // the hash of its name
-	Walk     place
-	Messages tally `json:",omitzero"`
+	List     uint64         `json:"List"` // the hash of its name
+	Walk     storedWalk     `json:"Walk"`
+	Messages storedMessages `json:"Messages,omitzero"`
+}
+
+type storedWalk struct {
+	Stage     stageID `json:"Stage"`
+	Delivered int     `json:"Delivered"`
+	// Of the server.
+	Began int64 `json:"Began"`
+	Size  int   `json:"Size"`
+	Total int   `json:"Total"`
+	// Of the stage.
+	Opening   storedOpening `json:"Opening,omitzero"`
+	Scan      storedScan    `json:"Scan,omitzero"`
+	ClimbFrom int64         `json:"ClimbFrom,omitempty"`
+	Bound     storedBound   `json:"Bound,omitzero"` // optional
+	// Only a cursor has it.
+	Round storedRound `json:"Round,omitzero"`
+}
+
+type storedOpening struct {
+	Pages int    `json:"Pages"`
+	Limit int    `json:"Limit"`
+	Last  uint64 `json:"Last"`
+}
+
+type storedScan struct {
+	Climbs bool         `json:"Climbs,omitempty"`
+	Fits   orders       `json:"Fits"`
+	By     orders       `json:"By"`
+	Ties   orders       `json:"Ties"`
+	Tied   int          `json:"Tied,omitempty"`
+	Mark   storedKey    `json:"Mark,omitzero"`
+	Split  int          `json:"Split,omitempty"`
+	Search storedSearch `json:"Search,omitzero"` // optional
+}
+
+type storedKey struct {
+	ID      string `json:"ID,omitempty"`
+	Created int64  `json:"Created,omitempty"`
+	Updated int64  `json:"Updated,omitempty"`
+}
+
+type storedSearch struct {
+	Low    int `json:"Low"`
+	High   int `json:"High"`
+	Stride int `json:"Stride"`
+	Misses int `json:"Misses"`
+	Next   int `json:"Next"`
+}
+
+type storedBound struct {
+	NewAfter int64 `json:"After,omitempty"`
+	Length   int   `json:"Length,omitempty"`
+	NewPages int   `json:"NewPages,omitempty"`
+}
+
+type storedRound struct {
+	Since     int64  `json:"Since,omitempty"`
+	Head      int64  `json:"Head,omitempty"`
+	Newest    int64  `json:"Newest,omitempty"`
+	WasProven bool   `json:"WasProven,omitempty"`
+	Fits      orders `json:"Fits"`
+	Falls     int    `json:"Falls,omitempty"`
+}
+
+type storedMessages struct {
+	Trust        int `json:"Trust"`
+	Confirmed    int `json:"Confirmed,omitempty"`
+	Contradicted int `json:"Contradicted,omitempty"`
+	Visited      int `json:"Visited,omitempty"`
+	// Recent has the hashes of the chats that were read last, big-endian.
+	Recent []byte `json:"Recent,omitempty"`
+	// Chat is the hash of the chat that is partly read, up to ChatWalk.
+	Chat     uint64      `json:"Chat,omitempty"`
+	ChatWalk *storedWalk `json:"ChatWalk,omitempty"`
 }
 
 const hashSize = 8
@@ -31,119 +96,98 @@ func storedHash(text string) uint64 {
 	return binary.BigEndian.Uint64(sum[:])
 }
 
-func (s stored) seal(kind token.Kind) string {
-	data, _ := json.Marshal(s) // it has no type that can fail
-	return kind.Seal(data)
-}
-
-// open checks a token for the list with this name, which is read by this plan.
-func open(kind token.Kind, text, name string, plan Plan) (s stored, err error) {
-	format, data, err := kind.Open(text)
-	switch {
-	case err != nil:
-		return s, err
-	case format < kind.Format && kind == cursors:
-		s, err = openOldCursor(data)
-	case format < kind.Format:
-		s, err = openOldCheckpoint(format, data, name, plan)
-	case json.Unmarshal(data, &s) != nil:
-		err = kind.Damaged()
-	}
-	switch {
-	case err != nil:
-		return s, err
-	case s.List != storedHash(name):
-		return s, fmt.Errorf("the %s is from another %s", kind.Name, kind.BelongsTo)
-	case !s.Walk.isPlausible(plan) || !s.Messages.isPlausible():
-		return s, kind.Damaged()
-	}
-	return s, nil
-}
-
-func (p *place) isPlausible(plan Plan) bool {
-	counts := []int{p.Opening.Pages, p.Opening.Limit, p.Scan.Split, p.Size, p.Delivered, p.Total}
+func (s *storedWalk) isPlausible(plan Plan) bool {
+	counts := []int{s.Opening.Pages, s.Opening.Limit, s.Scan.Split, s.Size, s.Delivered, s.Total, s.Bound.Length}
 	areCounts := slices.Min(counts) >= 0 && slices.Max(counts) <= 2*maxOffset
-	areSmall := max(p.Opening.Limit, p.Size) <= MaxLimit && len(p.Scan.Mark.ID) <= maxIDLength
-	hasStage := p.Stage == done || slices.Contains(plan, p.Stage)
-	return areCounts && areSmall && hasStage
+	areSmall := max(s.Opening.Limit, s.Size) <= MaxLimit && len(s.Scan.Mark.ID) <= maxIDLength
+	return areCounts && areSmall && plan.has(s.Stage)
 }
 
-func (t *tally) isPlausible() bool {
-	hasHashes := len(t.Recent)%hashSize == 0 && len(t.Recent) <= MaxLimit*hashSize
-	hasChatWalk := t.ChatWalk == nil || t.ChatWalk.isPlausible(Plan{newMessages})
-	return hasHashes && hasChatWalk && t.Visited >= 0
+func (s *storedMessages) isPlausible() bool {
+	hasHashes := len(s.Recent)%hashSize == 0 && len(s.Recent) <= MaxLimit*hashSize
+	hasChatWalk := s.ChatWalk == nil || s.ChatWalk.Stage == newMessages && s.ChatWalk.isPlausible(newMessagesPlan)
+	return hasHashes && hasChatWalk && s.Visited >= 0
 }
 
-// Checkpoint returns the walk's place. The name is any text that identifies the list.
-func (w *Walk[T]) Checkpoint(name string) string {
-	p := w.place
-	p.Round = round{}
-	return stored{List: storedHash(name), Walk: p}.seal(checkpoints)
-}
-
-// Resume moves the walk to a checkpoint of the same list. On an error the walk is as it was.
-func (w *Walk[T]) Resume(name, checkpoint string) error {
-	s, err := open(checkpoints, checkpoint, name, w.cfg.Plan)
-	if err != nil {
-		return err
+// place returns where the walk stands.
+func (w *Walk[T]) place() storedWalk {
+	s := storedWalk{
+		Stage: w.stageID, Delivered: w.delivered, Round: w.round.stored(),
+		Began: w.server.began, Size: w.server.size, Total: w.server.total,
 	}
-	*w = *New(w.Source, w.cfg)
-	s.Walk.Round = w.Round
-	w.place = s.Walk
-	return nil
-}
-
-// Start says where a feed begins. The cursor wins over the time.
-type Start struct {
-	// Name identifies the feed, so that it can refuse the cursors of others.
-	Name, Cursor string
-	Since        time.Time
-}
-
-// NewChanges returns a round over the items that have changed.
-func NewChanges[T any](source Source[T], start Start) (*Walk[T], error) {
-	w, _, err := openRound(source, start)
-	return w, err
-}
-
-// NewMessages returns a round over the new messages of all chats.
-func NewMessages[C, M any](chats Source[C], source ChatSource[M], start Start) (*Messages[C, M], error) {
-	w, t, err := openRound(chats, start)
-	w.repeatsAreDear = true
-	m := &Messages[C, M]{tally: t, chats: w, source: source, visited: map[uint64]bool{}}
-	for _, hash := range t.recent() {
-		m.visited[hash] = true
+	if w.stage != nil {
+		w.stage.store(&s)
 	}
-	return m, err
+	return s
 }
 
-func openRound[T any](source Source[T], start Start) (*Walk[T], tally, error) {
-	w := newRound(source, Config{Plan: changesPlan}, roundSince(start.Since))
-	if start.Cursor == "" {
-		return w, tally{}, nil
+// moveTo puts a new walk in a place.
+func (w *Walk[T]) moveTo(s storedWalk) {
+	w.delivered, w.server.began, w.server.size, w.server.total = s.Delivered, s.Began, s.Size, s.Total
+	*w.round = s.Round.live()
+	w.enter(s.Stage)
+	switch stage := w.stage.(type) {
+	case *opening[T]:
+		stage.pages, stage.last, stage.bound = s.Opening.Pages, s.Opening.Last, s.liveBound()
+		if s.Opening.Limit > 0 {
+			stage.limit = s.Opening.Limit
+		}
+	case *descent[T]:
+		stage.scan, stage.climbFrom, stage.bound = s.Scan.live(), s.ClimbFrom, s.liveBound()
+		if s.Scan.Climbs {
+			w.stage = &climb[T]{scanner: stage.scanner, round: w.round, purpose: s.Stage}
+		}
+	case *climb[T]:
+		stage.scan, stage.bound = s.Scan.live(), s.liveBound()
 	}
-	s, err := open(cursors, start.Cursor, start.Name, changesPlan)
-	w.place = s.Walk
-	return w, s.Messages, err
+	w.beginHolding(nil)
 }
 
-// Cursor returns the round's place or, after its end, the start of the next round.
-func (w *Walk[T]) Cursor(name string) string {
-	if !w.More() {
-		w = w.NextRound()
+func (o *opening[T]) store(s *storedWalk) {
+	if o.pages > 0 {
+		s.Opening = storedOpening{Pages: o.pages, Limit: o.limit, Last: o.last}
 	}
-	return stored{List: storedHash(name), Walk: w.place}.seal(cursors)
+	s.Bound = o.bound.stored()
 }
 
-// Cursor returns the round's place or, after its end, the start of the next round.
-func (m *Messages[C, M]) Cursor(name string) string {
-	s := stored{List: storedHash(name), Walk: m.before, Messages: m.tally}
-	s.Messages.Confirmed, s.Messages.Contradicted = min(m.Confirmed, 2*maxTrust), min(m.Contradicted, maxTrust)
-	switch {
-	case m.isOver:
-		s.Walk, s.Messages = m.chats.NextRound().place, tally{Trust: m.Trust}
-	case len(m.pending) == 0 && m.chats.More():
-		s.Walk = m.chats.place
+func (d *descent[T]) store(s *storedWalk) {
+	s.Scan, s.Bound, s.ClimbFrom = d.scan.stored(), d.bound.stored(), d.climbFrom
+}
+
+func (c *climb[T]) store(s *storedWalk) { s.Scan, s.Bound = c.scan.stored(), c.bound.stored() }
+
+func (*passes[T]) store(*storedWalk) {}
+
+func (b bound) stored() storedBound {
+	return storedBound{NewAfter: b.newAfter, Length: b.length, NewPages: b.newPages}
+}
+
+func (s *storedWalk) liveBound() bound {
+	b := bound{newAfter: s.Bound.NewAfter, length: s.Bound.Length, newPages: s.Bound.NewPages}
+	if b.newAfter == 0 { // the token has no length, and the list is at least as long as each of these
+		b.length = max(s.Total, s.Scan.Split, s.Delivered)
 	}
-	return s.seal(cursors)
+	return b
+}
+
+func (s *scan) stored() storedScan {
+	return storedScan{
+		Climbs: s.climbs, Fits: s.fits, By: s.by, Ties: s.ties, Tied: s.tied, Mark: storedKey(s.mark), Split: s.split,
+		Search: storedSearch{Low: s.search.low, High: s.search.high, Stride: s.search.stride, Misses: s.search.misses, Next: s.search.next},
+	}
+}
+
+func (s storedScan) live() scan {
+	return scan{
+		climbs: s.Climbs, fits: s.Fits, by: s.By, ties: s.Ties, tied: s.Tied, mark: Key(s.Mark), split: s.Split,
+		search: search{low: s.Search.Low, high: s.Search.High, stride: s.Search.Stride, misses: s.Search.Misses, next: s.Search.Next},
+	}
+}
+
+func (r *round) stored() storedRound {
+	return storedRound{Since: r.since, Head: r.head, Newest: r.newest, WasProven: r.wasProven, Fits: r.fits, Falls: r.falls}
+}
+
+func (s storedRound) live() round {
+	return round{since: s.Since, head: s.Head, newest: s.Newest, wasProven: s.WasProven, fits: s.Fits, falls: s.Falls}
 }

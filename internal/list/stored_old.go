@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"hash/fnv"
-	"slices"
 )
 
 // Checkpoints of formats 1 and 2, and cursors of format 1, are big-endian structs. A
@@ -59,8 +58,8 @@ const oldProven = 1
 func readOld(r *bytes.Buffer, into any) bool { return binary.Read(r, binary.BigEndian, into) == nil }
 
 func openOldCheckpoint(format int, data []byte, name string, plan Plan) (s stored, _ error) {
-	w := New(Source[struct{}]{}, Config{Plan: plan})
-	list, ok := w.loadOld(format, bytes.NewBuffer(data))
+	s.Walk = New(Source[struct{}]{}, Config{Plan: plan}).place()
+	list, ok := s.Walk.loadOld(format, bytes.NewBuffer(data), plan)
 	if !ok {
 		return s, checkpoints.Damaged()
 	}
@@ -69,12 +68,11 @@ func openOldCheckpoint(format int, data []byte, name string, plan Plan) (s store
 	if list == oldHash.Sum64() {
 		s.List = storedHash(name)
 	}
-	s.Walk = w.place
 	return s, nil
 }
 
-// loadOld moves a new walk to where an old one stood, and returns the hash of its list.
-func (w *Walk[T]) loadOld(format int, r *bytes.Buffer) (list uint64, ok bool) {
+// loadOld moves the place of a new walk to where an old one stood, and returns the hash of its list.
+func (s *storedWalk) loadOld(format int, r *bytes.Buffer, plan Plan) (list uint64, ok bool) {
 	var c oldCheckpoint
 	var sweep oldSweepState
 	if !readOld(r, &c) || format > 1 && !readOld(r, &sweep) {
@@ -84,22 +82,30 @@ func (w *Walk[T]) loadOld(format int, r *bytes.Buffer) (list uint64, ok bool) {
 	hasID := c.Pass == oldSweep && lastID != "" && len(lastID) <= maxIDLength
 	switch {
 	case c.Pass == oldDone:
-		w.Stage, w.Delivered = done, int(c.Delivered)
-	case (hasID || c.Pass == oldVerify) && slices.Contains(w.cfg.Plan, highestIDFirst):
-		w.Delivered = int(c.Delivered)
-		w.enter(highestIDFirst)
-		w.Scan.By = orders(sweep.IDOrders) << 8 & idFalling
-		w.Scan.Fits, w.Scan.Mark.ID, w.Scan.Split = w.Scan.By, lastID, int(c.Next)
-		if !sweep.NotByActivity {
-			w.Scan.Fits |= updatedFalling
-		}
-		w.Began = max(w.Began, c.Start, 1)
-		w.ClimbFrom = max(w.Began-lookBack, 1)
-		if c.Pass == oldVerify { // the sweep had ended
-			w.endScan()
-		}
+		s.Stage, s.Delivered = done, int(c.Delivered)
+	case (hasID || c.Pass == oldVerify) && plan.has(highestIDFirst):
+		s.loadOldSweep(c, sweep, lastID)
 	}
 	return c.List, c.Pass <= oldVerify && r.Len() == hashSize*(int(c.Trail)+int(c.Previous))
+}
+
+// loadOldSweep turns a sweep into what it was: a descent from the highest id.
+func (s *storedWalk) loadOldSweep(c oldCheckpoint, sweep oldSweepState, lastID string) {
+	s.Stage, s.Delivered = highestIDFirst, int(c.Delivered)
+	s.Began = max(s.Began, c.Start, 1)
+	s.ClimbFrom = max(s.Began-lookBack, 1)
+	by := orders(sweep.IDOrders) << 8 & idFalling
+	s.Scan = storedScan{Fits: by, By: by, Ties: byID, Mark: storedKey{ID: lastID}, Split: int(c.Next)}
+	if !sweep.NotByActivity {
+		s.Scan.Fits |= updatedFalling
+	}
+	switch hasEnded := c.Pass == oldVerify; {
+	case hasEnded && sweep.NotByActivity:
+		s.Stage = done
+	case hasEnded:
+		back := climbBack(s.Scan.Fits, s.ClimbFrom)
+		s.Scan = back.stored()
+	}
 }
 
 func openOldCursor(data []byte) (s stored, _ error) {
@@ -111,25 +117,26 @@ func openOldCursor(data []byte) (s stored, _ error) {
 	}
 	since := max(c.Since-lookBack, 0)
 	hasClimbed := !c.IsWalking && c.Climb.Reached > since // which needed the proof
-	w := newRound(Source[struct{}]{}, Config{Plan: changesPlan}, round{Since: since, WasProven: c.Order == oldProven || hasClimbed, Fits: anyOrder})
-	w.Began = c.Began
+	start := round{since: since, wasProven: c.Order == oldProven || hasClimbed, fits: anyOrder}
+	s.Walk = newRound(Source[struct{}]{}, Config{Plan: changesPlan}, start).place()
+	s.Walk.Began = c.Began
 	switch {
 	case hasClimbed:
-		w.Scan.Mark.Updated, w.Scan.Split, w.Delivered = c.Climb.Reached, int(c.Climb.Offset), int(c.Delivered)
+		s.Walk.Scan.Mark.Updated, s.Walk.Scan.Split, s.Walk.Delivered = c.Climb.Reached, int(c.Climb.Offset), int(c.Delivered)
 	case ok && r.Len() > 0:
-		_, ok = w.loadOld(2, r)
+		_, ok = s.Walk.loadOld(2, r, changesPlan)
 	}
 	if !ok {
 		return s, cursors.Damaged()
 	}
 	if c.Chat != 0 {
-		chat := newChatReader(Source[struct{}]{}, since).place
+		chat := newChatWalk(Source[struct{}]{}, since).place()
 		chat.Scan.Mark.Created, chat.Scan.Split = c.ChatClimb.Reached, int(c.ChatClimb.Offset)
 		s.Messages.Chat, s.Messages.ChatWalk = c.Chat, &chat
 	}
 	if c.Moves == oldProven {
 		s.Messages.Trust = 1
 	}
-	s.List, s.Walk, s.Messages.Visited = c.Name, w.place, int(c.Visited)
+	s.List, s.Messages.Visited = c.Name, int(c.Visited)
 	return s, nil
 }

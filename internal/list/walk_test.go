@@ -780,3 +780,159 @@ func TestACapThatIsLoweredDuringAStop(t *testing.T) {
 		t.Errorf("%d lost in %d requests, and error %v; want neither, in at most 160", lost, s.requests, err)
 	}
 }
+
+func TestTheOrderOfCreationHoldsThroughLongTies(t *testing.T) {
+	for _, o := range []order{oldestFirst, messageLog} {
+		for _, changes := range []int{0, 2} {
+			for seed := range uint64(6) {
+				s := newSim(scenario{seed: seed, n: 1000, order: o, ids: randomIDs, changes: changes})
+				s.ties = 2 // shuffle, though only this run is tied
+				run := s.rows[seed*150:][:120]
+				createdOf := map[int]int64{}
+				for _, r := range run {
+					r.key, r.created, r.updated = run[0].key, run[0].created, run[0].created
+				}
+				for _, r := range s.rows {
+					createdOf[r.serial] = r.key
+				}
+				got := slices.DeleteFunc(wantAll(t, s), func(serial int) bool { return o == oldestFirst && serial > s.n })
+				isNew := func(serial int) bool { return serial > s.n }
+				if slices.ContainsFunc(got, isNew) && seed > 0 || !slices.IsSortedFunc(slices.DeleteFunc(got, isNew), func(a, b int) int { return int(createdOf[a] - createdOf[b]) }) {
+					t.Errorf("%+v: the items are out of order", s.scenario)
+				}
+			}
+		}
+	}
+}
+
+func TestACheckpointStaysWhereTheHoldingBegan(t *testing.T) {
+	for failsAt := 2; failsAt < 22; failsAt++ {
+		s := newSim(scenario{n: 1000, order: messageLog, ids: randomIDs, ties: 150})
+		w := s.start(t)
+		s.bend = func(request, *page) bool {
+			if s.requests == failsAt {
+				panic("the process is killed")
+			}
+			return false
+		}
+		var got []int
+		func() {
+			defer func() { _ = recover() }()
+			for w.More() {
+				batch, _ := s.next(w)
+				got = append(got, batch...)
+			}
+		}()
+		rest, err := s.walk(resumed(t, s, w), -1)
+		if lost := s.lost(append(got, rest...)); err != nil || lost > 0 {
+			t.Errorf("killed at request %d: %d lost and error %v, want neither", failsAt, lost, err)
+		}
+	}
+}
+
+func TestAServerThatCannotBeReadIsNotWorthARetry(t *testing.T) {
+	for o := range orders {
+		for _, noTotal := range []bool{false, true} {
+			s := newSim(scenario{n: 1000, order: o, noTotal: noTotal})
+			s.bend = func(req request, p *page) bool {
+				if req.page > 1 {
+					req.page = 1
+					*p, _ = s.fetch(req)
+					s.requests--
+				}
+				return false
+			}
+			_, err := s.walkAll(t)
+			if !errors.Is(err, qwetty.ErrListUnstable) || qwetty.Advise(err).Action != qwetty.ActionFail || !strings.Contains(err.Error(), "page parameter") || s.requests > 10 {
+				t.Errorf("%+v: got %s for %v after %d requests, want fail within 10", s.scenario, qwetty.Advise(err).Action, err, s.requests)
+			}
+		}
+	}
+	s := newSim(scenario{n: 2000})
+	s.bend = func(req request, _ *page) bool { return req.offset() >= 1000 }
+	if _, err := s.walkAll(t); !errors.Is(err, qwetty.ErrListUnstable) || qwetty.Advise(err).Action != qwetty.ActionFail {
+		t.Errorf("no deep pages: got %v, want ErrListUnstable and fail", err)
+	}
+}
+
+func TestABusyListIsNotTakenForABrokenServer(t *testing.T) {
+	for name, change := range map[string]func(*sim){
+		"a page is inserted for each request": func(s *sim) {
+			for range 100 {
+				s.insert(s.newRecord())
+			}
+		},
+		"bulk deletes": func(s *sim) { s.remove(0, min(len(s.rows), 150*(s.requests%2))) },
+	} {
+		for _, o := range []order{newestFirst, byName} {
+			s := newSim(scenario{n: 1500, order: o, idSort: ignoresSort, ignoresOrder: true, ids: randomIDs})
+			s.bend = func(request, *page) bool {
+				s.now = s.now.Add(time.Second)
+				change(s)
+				return s.requests > 600 // the crawl must end by itself before that
+			}
+			got, err := s.walkAll(t)
+			advice := qwetty.Advise(err)
+			if s.requests > 600 || err == nil && s.lost(got) > 0 || err != nil && (advice.Action != qwetty.ActionRetry || advice.After < time.Minute) {
+				t.Errorf("%s, %v: %d lost in %d requests, and %+v for %v; want all, or a retry in a minute", name, o, s.lost(got), s.requests, advice, err)
+			}
+		}
+	}
+}
+
+func TestRisingIDsUnderManyInserts(t *testing.T) {
+	for _, noTotal := range []bool{false, true} {
+		for inserts, maxRequests := range map[int]int{50: 55, 120: 200} {
+			s := newSim(scenario{n: 2000, noTotal: noTotal})
+			s.bend = func(request, *page) bool {
+				s.now = s.now.Add(time.Second)
+				for range inserts {
+					s.insert(s.newRecord())
+				}
+				return s.requests > 2*maxRequests
+			}
+			got, err := s.walkAll(t)
+			mayGiveUp := inserts > 100 && qwetty.Advise(err).Action == qwetty.ActionRetry
+			if !mayGiveUp && (err != nil || s.lost(got) > 0) || s.requests > maxRequests {
+				t.Errorf("%d inserts: %d lost and error %v after %d requests, want at most %d", inserts, s.lost(got), err, s.requests, maxRequests)
+			}
+		}
+	}
+}
+
+// A process that gets only one request must leave the next one further on.
+func TestACrawlEndsAlthoughItIsResumedAfterEachRequest(t *testing.T) {
+	s := newSim(scenario{n: 1234, order: byActivity, ids: randomIDs})
+	checkpoint, all := "", []int(nil)
+	for more := true; more && s.requests < 100; {
+		p := connect(t, s.RoundTrip, qwetty.WithRequestBudget(1)).Chats.Paginate(qwetty.ListParams{})
+		if checkpoint != "" && p.Resume(checkpoint) != nil {
+			t.Fatal("the checkpoint did not open")
+		}
+		batch, _ := s.next(walkOf(p, func(c qwetty.Chat) string { return c.ID }))
+		all, checkpoint, more = append(all, batch...), p.Checkpoint(), p.More()
+		if s.requests == 5 {
+			s.remove(0, 600) // so that the split must be searched for
+		}
+	}
+	if s.lost(all) > 0 || s.requests > 25 {
+		t.Errorf("%d lost in %d requests, want none in at most 25", s.lost(all), s.requests)
+	}
+}
+
+func TestAListThatHasGrownManyTimesOverDuringAStop(t *testing.T) {
+	for _, noTotal := range []bool{false, true} {
+		s := newSim(scenario{n: 300, order: byActivity, noTotal: noTotal, changes: 3, steady: true})
+		w := s.start(t)
+		got, _ := s.walk(w, 200)
+		s.now = s.now.Add(time.Hour)
+		for range 3000 {
+			s.insert(s.newRecord())
+		}
+		s.now = s.now.Add(time.Hour)
+		rest, err := s.walk(resumed(t, s, w), -1)
+		if lost := s.lost(append(got, rest...)); err != nil || lost > 0 || s.requests > 60 {
+			t.Errorf("%d lost in %d requests, and error %v; want neither, in at most 60", lost, s.requests, err)
+		}
+	}
+}

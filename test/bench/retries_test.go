@@ -26,7 +26,7 @@ type failure struct {
 
 var (
 	internalError = failure{500, `{"success":false}`}
-	failures      = []failure{internalError, {502, "<html>"}, {503, `{"success":false}`}, {503, "<html>"}, {}}
+	failures      = []failure{internalError, {502, "<html>"}, {503, `{"success":false}`}, {503, "<html>"}, {404, "<html>"}, {}}
 )
 
 // breakServer fails the requests that isBroken picks, and returns the count of all requests.
