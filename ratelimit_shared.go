@@ -17,7 +17,7 @@ const maxPauseKept = 24 * time.Hour
 //
 // It runs on the callers' clocks, and sets one forward that it finds behind the others. A slot
 // whose holder died frees itself after the attempt timeout plus a window. While the ledger
-// fails, or takes over a second, each client paces by itself and logs that.
+// fails, or leaves one operation unanswered for a second, each client paces by itself and logs that.
 func NewSharedLimiter(l Ledger, name string, n int, per time.Duration) Limiter {
 	return &ledgerLimiter{
 		rate:   throttle.Rate{N: n, Per: per},

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"math/rand/v2"
 	"time"
 )
 
@@ -15,16 +16,28 @@ const (
 	Unchanged time.Duration = 0
 	// maxConflicts lost swaps in a row mean that the ledger is broken.
 	maxConflicts = 100
+	// maxConflictWait is so short that the wait need not watch a context.
+	maxConflictWait = 50 * time.Millisecond
 )
 
 // Retry is the loop around every compare-and-swap. It calls try until that is done or fails.
 func Retry(try func() (done bool, err error)) error {
-	for range maxConflicts {
+	for conflicts := range maxConflicts {
+		began := time.Now()
 		if done, err := try(); done || err != nil {
 			return err
 		}
+		time.Sleep(conflictWait(conflicts, time.Since(began)))
 	}
 	return Failed(errors.New("it refuses every Swap"))
+}
+
+// conflictWait returns a random wait, so that writers who lost together do not meet again.
+// It grows with the earlier conflicts, by a tenth of a try's time for each: a fixed
+// step would be too long for a ledger in memory, and too short for a distant one.
+func conflictWait(earlier int, tryTook time.Duration) time.Duration {
+	longest := min(time.Duration(earlier)*tryTook/10, maxConflictWait)
+	return rand.N(longest + 1)
 }
 
 // Update stores what change makes of a key's value. It runs change again if another writer was first.

@@ -2,10 +2,12 @@ package throttle
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
 	"github.com/qwetty-go/qwetty/internal/clock"
+	"github.com/qwetty-go/qwetty/internal/ledger"
 )
 
 const (
@@ -15,6 +17,11 @@ const (
 	// minSharedTimeout keeps a caller's nearly spent deadline from being taken
 	// for a failure of the shared limiter.
 	minSharedTimeout = 100 * time.Millisecond
+	// busyWait is how long a caller waits before it asks a busy shared limiter again.
+	busyWait = 100 * time.Millisecond
+	// maxBusy is how long a shared limiter may be too busy for every caller's deadline.
+	// Then it counts as failed, or an overloaded ledger would stop all calls.
+	maxBusy = 2 * time.Minute
 )
 
 // A Limiter is a count that several clients share. See qwetty.Limiter.
@@ -70,8 +77,9 @@ type limits struct {
 	onShared func(context.Context, error)
 	client   uint64 // the name on this client's ticket
 
-	mu       sync.Mutex
-	failedAt time.Time // zero while the shared limiter works
+	mu        sync.Mutex
+	failedAt  time.Time // zero while the shared limiter works
+	busySince time.Time // zero unless the last Take found it busy
 }
 
 // take gets a slot from every limit, or from none. It fails only when ctx ends.
@@ -106,6 +114,10 @@ func (l *limits) takeShared(ctx context.Context, r Request) (Grant, error) {
 	if err != nil && ctx.Err() != nil {
 		return Grant{}, ctx.Err()
 	}
+	if l.isBrieflyBusy(r.Now, err) {
+		// The limiter works, so a request that went out without it could draw a 429.
+		return Grant{Wait: busyWait}, nil
+	}
 	l.noteShared(ctx, r.Now.Add(time.Since(began)), err)
 	if err != nil {
 		return Grant{}, nil // fall back on the own counts
@@ -125,6 +137,9 @@ func (l *limits) done(ctx context.Context, o Outcome) {
 	defer cancel()
 	began := time.Now()
 	err := l.shared.Done(bounded, o)
+	if err != nil && bounded.Err() != nil {
+		return // the caller had little time left; if the limiter is down, the next Take shows it
+	}
 	l.noteShared(ctx, o.Now.Add(time.Since(began)), err)
 }
 
@@ -149,6 +164,21 @@ func (l *limits) sharedWorks(now time.Time) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return now.Sub(l.failedAt) >= sharedRetryInterval
+}
+
+// isBrieflyBusy takes the result of a Take. It reports whether the shared limiter was
+// busy, and has been so for less than maxBusy.
+func (l *limits) isBrieflyBusy(now time.Time, err error) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !errors.Is(err, ledger.ErrBusy) {
+		l.busySince = time.Time{}
+		return false
+	}
+	if l.busySince.IsZero() {
+		l.busySince = now
+	}
+	return now.Sub(l.busySince) < maxBusy
 }
 
 // noteShared reports when the shared limiter begins and ceases to fail.
