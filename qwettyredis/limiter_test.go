@@ -79,6 +79,8 @@ func TestStoredStateStillOpens(t *testing.T) {
 		// A share of 3 with one slot cooling. Client 7 has a direct ticket, and client 8
 		// a low-priority one that is owed a slot. Both lapse after a second.
 		"limit-format1-tickets.json": {{client: 9, wait: time.Second}, {client: 7}, {client: 9, wait: time.Second}, {at: time.Second, client: 9}},
+		// A share of 3 that was cut from a limit of 4, with three slots cooling. It does not bind a limit of 60.
+		"limit-format1-cut.json": {{}, {}},
 	} {
 		saved, err := os.ReadFile("testdata/" + fixture)
 		if err != nil {

@@ -59,7 +59,7 @@ func (s *State) adapt(rate Rate, o Outcome) {
 		share = min(share, ceiling)
 		share = max(share-(share+3)/4, ceiling/4, 1)
 	}
-	s.Share = share
+	s.Share, s.CutFrom = share, rate.N
 	if end := o.Now.Add(min(max(o.RetryAfter, time.Second), rate.Per)); end.After(s.CleanFrom) {
 		s.CleanFrom = end
 	}
@@ -67,7 +67,8 @@ func (s *State) adapt(rate Rate, o Outcome) {
 
 // share regains one slot for each window without a 429.
 func (s *State) share(rate Rate, now time.Time) int {
-	if s.Share == 0 {
+	wasRaised := s.CutFrom > 0 && rate.N > s.CutFrom
+	if s.Share == 0 || wasRaised {
 		return rate.N
 	}
 	clean := int(max(now.Sub(s.CleanFrom), 0) / rate.Per)

@@ -80,6 +80,10 @@ type State struct {
 	// grows again from CleanFrom, the end of the last 429's pause.
 	Share     int       `json:"share,omitempty"`
 	CleanFrom time.Time `json:"cleanFrom,omitzero"`
+	// CutFrom is the limit that was configured when Share was set. A limiter with a higher
+	// one ignores Share, or a raised limit would take hours to reach. Without CutFrom,
+	// Share holds for every limiter.
+	CutFrom int `json:"cutFrom,omitempty"`
 
 	// Cap is a lower limit that the server reported.
 	Cap      int       `json:"cap,omitempty"`

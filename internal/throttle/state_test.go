@@ -128,6 +128,31 @@ func TestWhatA429TeachesAboutTheLimit(t *testing.T) {
 	}
 }
 
+func TestACutAfterTheLimitHasChanged(t *testing.T) {
+	raised := Rate{600, minute}
+	cut := func() *State { return after(qwettysRate, []Outcome{refusal(0, 10*second, 60)}) }
+	cutAgain := cut()
+	cutAgain.Done(raised, refusal(20*second, 10*second, 600))
+	for name, c := range map[string]struct {
+		state *State
+		rate  Rate
+		want  int
+	}{
+		"the same limit":              {cut(), qwettysRate, 45},
+		"a higher one":                {cut(), raised, 600},
+		"a lower one":                 {cut(), Rate{50, minute}, 45},
+		"one below the cut":           {cut(), Rate{30, minute}, 30},
+		"a 429 that made no cut":      {after(qwettysRate, []Outcome{refusal(0, 10*second, 0)}), raised, 600},
+		"a cut of the higher one":     {cutAgain, raised, 450},
+		"a replica that is not aware": {cutAgain, qwettysRate, 60},
+		"a state without CutFrom":     {&State{Share: 45, CleanFrom: at(10 * second)}, raised, 45},
+	} {
+		if got := c.state.share(c.rate, at(30*second)); got != c.want {
+			t.Errorf("%s: got a limit of %d, want %d", name, got, c.want)
+		}
+	}
+}
+
 func TestWhoGetsTheOneFreeSlot(t *testing.T) {
 	rate := Rate{1, minute}
 	waits := at(minute)
