@@ -63,6 +63,60 @@ func ExampleRateLimitError() {
 	// Output: come back in 42s
 }
 
+func ExampleQuotaExceededError() {
+	srv := mock.Start()
+	defer srv.Close()
+	srv.SetQuota(0)
+
+	_, err := srv.Client().Chats.List(context.Background(), qwetty.ListParams{})
+	var quota *qwetty.QuotaExceededError
+	if errors.As(err, &quota) {
+		fmt.Println("out of quota, so the job is", qwetty.Advise(err).Action)
+	}
+	// Output: out of quota, so the job is blocked
+}
+
+func ExampleChatService_Changes() {
+	srv := mock.Start(mock.WithSampleData())
+	defer srv.Close()
+	c := srv.Client()
+
+	cursor := "" // keep it in your database
+	sync := func() {
+		changed := 0
+		feed := c.Chats.Changes(qwetty.ChangesParams{Cursor: cursor})
+		for feed.More() {
+			chats, err := feed.Next(context.Background())
+			if err != nil {
+				panic(err)
+			}
+			changed += len(chats) // store them by id, and then the cursor
+			cursor = feed.Cursor()
+		}
+		fmt.Println(changed, "changed")
+	}
+	srv.Advance(time.Hour)
+	sync()
+	srv.AddChat(qwetty.Chat{Name: "A new customer"})
+	sync()
+	// Output:
+	// 240 changed
+	// 1 changed
+}
+
+func ExampleChatService_FindByPhone() {
+	srv := mock.Start()
+	defer srv.Close()
+	srv.AddChat(qwetty.Chat{Name: "A customer", PlatformID: "6281234567890"})
+
+	chat, err := srv.Client().Chats.FindByPhone(context.Background(), "+62 812-3456-7890")
+	if err != nil {
+		panic(err)
+	}
+	fmt.Println(chat.Name)
+	// Output: A customer
+}
+
 func ExamplePaginator_Resume() {
 	srv := mock.Start(mock.WithSampleData())
 	defer srv.Close()

@@ -8,8 +8,8 @@
 //	msg, err := c.Messages.Send(ctx, chatID, qwetty.MessageSendParams{Content: "Hi"})
 //
 // Use one [Client] per key. [Client.Do] and [Paginate] reach endpoints that have
-// no typed method. Package mock is a fake server for tests, and package webhook
-// receives Qwetty's events.
+// no typed method. Package campaign sends a template to a list of customers, package
+// webhook receives Qwetty's events, and package mock is a fake server for tests.
 //
 // # Sending
 //
@@ -21,8 +21,8 @@
 // # Rate limit
 //
 // Qwetty allows 60 requests a minute, and the client keeps to that by counting.
-// Calls over the limit queue for as long as their context allows: direct calls
-// first, then walks, then those with [WithLowPriority]. No lane starves. See
+// Calls over the limit queue for as long as their context allows: ordinary calls
+// first, then the pages of crawls, then calls with [WithLowPriority]. Each priority gets a share. See
 // [WithRateLimit], [Limiter] and [Client.Shutdown].
 //
 // # Retries
@@ -42,7 +42,7 @@
 //
 // # Lists
 //
-// All and Paginate deliver each item that is in a list throughout exactly once,
+// All and Paginate crawl a list: they deliver each item that is in it throughout exactly once,
 // even while the list changes, or end with [ErrListUnstable]. A [Paginator] can
 // be stopped and resumed. Changes returns a [Feed], which reads only what has
 // changed since the last one.
@@ -55,4 +55,4 @@
 package qwetty
 
 // Version is the version of this SDK. It is sent in the User-Agent header.
-const Version = "0.3.0"
+const Version = "0.4.0"

@@ -73,8 +73,16 @@ func TestSnippetsCompileAndTheirTestsPass(t *testing.T) {
 			files = append(files, file)
 		}
 	}
+	jobs, err := os.ReadFile("testdata/jobs_test.go") // it runs the snippets that are not tests themselves
+	if err != nil {
+		t.Fatal(err)
+	}
+	files = append(files, filepath.Join(dir, "jobs_test.go"))
+	if err := os.WriteFile(files[len(files)-1], jobs, 0o600); err != nil {
+		t.Fatal(err)
+	}
 	workspace, err := filepath.Abs("../go.work")
-	if err != nil || len(files) == 0 {
+	if err != nil || len(files) == 1 {
 		t.Fatal("no snippets or no workspace:", err)
 	}
 	cmd := exec.CommandContext(t.Context(), "go", append([]string{"test"}, files...)...)

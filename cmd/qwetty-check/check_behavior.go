@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"net/http"
 	"regexp"
 	"slices"
 	"strings"
@@ -95,7 +96,7 @@ func checkPhoneSearch(s *survey) (verdict, string) {
 	case !p.ok():
 		return notCheckable, p.describe()
 	case !slices.ContainsFunc(p.items(), func(chat gjson.Result) bool { return chat.Get("id").Raw == p.chat.Get("id").Raw }):
-		return confirmed, "search does not match platformId, so FindByPhone will walk the chats"
+		return confirmed, "search does not match platformId, so FindByPhone will crawl the chats"
 	case len(p.items()) < len(chats):
 		return confirmed, "search matches platformId"
 	default:
@@ -222,4 +223,37 @@ func checkPlatformID(s *survey) (verdict, string) {
 		}
 	}
 	return judge(nil, len(chats) > 0, "each WhatsApp chat has a phone number", "it needs a WhatsApp chat that embeds its channel")
+}
+
+func checkMissingChat(s *survey) (verdict, string) {
+	p := s.missingChat
+	switch {
+	case p == nil:
+		return notCheckable, "it needs a chat, and a request to spare"
+	case p.status == http.StatusNotFound && p.body.Get("success").Type == gjson.False:
+		return confirmed, "a chat that does not exist gave a 404 in Qwetty's envelope"
+	case p.status == http.StatusNotFound, p.ok() && len(p.items()) == 0:
+		return contradicted, "for a chat that does not exist, " + p.describe() + " without success: false"
+	default:
+		return notCheckable, p.describe()
+	}
+}
+
+func checkChannel(s *survey) (verdict, string) {
+	i := slices.IndexFunc(s.gets, func(p *probe) bool { return p.route == "/chats/{id}" && p.ok() })
+	switch {
+	case i < 0:
+		return notCheckable, "it needs a chat that /chats/{id} gives"
+	case s.gets[i].body.Get("data.channel.state").String() == "":
+		return contradicted, "/chats/{id} does not show the state of the chat's channel"
+	default:
+		return confirmed, "/chats/{id} shows the state of the chat's channel"
+	}
+}
+
+func checkPlaceholders(s *survey) (verdict, string) {
+	hasOne := slices.ContainsFunc(s.items("/templates"), func(template gjson.Result) bool {
+		return placeholder.MatchString(template.Get("content").Str)
+	})
+	return judge(nil, hasOne, "a template's content has a {{name}}", "it needs a template with a variable; if you have one, it is written in another way")
 }

@@ -47,6 +47,12 @@ var assumptions = []struct {
 	{"A failed send", checkFailedSend},
 	{"sort=createdAt", checkSortByCreatedAt},
 	{"A WhatsApp platformId", checkPlatformID},
+	{"A deleted chat", checkMissingChat},
+	{"A chat's id", needs("two organizations")},
+	{"A chat's channel", checkChannel},
+	{"A template's variables", checkPlaceholders},
+	{"WhatsApp's rules for a template", needs("a send")},
+	{"A media event", needs("a delivery")},
 }
 
 func needs(what string) check {

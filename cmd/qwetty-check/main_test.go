@@ -95,7 +95,7 @@ func TestReports(t *testing.T) {
 		code     int
 		want     []string
 	}{
-		"the mock": {want: []string{"13 confirmed, 0 contradicted, 14 not checkable", "phone: string", "does not match platformId"}},
+		"the mock": {want: []string{"16 confirmed, 0 contradicted, 17 not checkable", "phone: string", "does not match platformId"}},
 		"another envelope": {
 			rewrites: []string{`"data":`, `"result":`}, code: 1,
 			want: []string{"envelope: contradicted", "result: list"},
@@ -164,13 +164,16 @@ func TestReports(t *testing.T) {
 			prepare: withQuery("sort", func(q url.Values) { q.Set("order", "desc") }), code: 1,
 			want: []string{"sort=createdAt: contradicted", "1 contradicted"},
 		},
+		"a 404 without the envelope": {rewrites: []string{`^.*Chat not found.*`, `Not Found`}, code: 1, want: []string{"deleted chat: contradicted", "1 contradicted"}},
+		"a channel without a state":  {rewrites: []string{`"state":"\w+"`, `"state":null`}, code: 1, want: []string{"chat's channel: contradicted"}},
+		"other placeholders":         {rewrites: []string{`\{\{(\w+)\}\}`, `%$1%`}, want: []string{"template's variables: not checkable"}},
 		"a lower cap": {
 			prepare: withQuery("limit", replaceLimit("50")), code: 1,
 			want: []string{"/chats has more items, but its page held only 50", "1 contradicted"},
 		},
 		"a refused limit": {
 			prepare: withQuery("limit", replaceLimit("101")), code: 1,
-			want: []string{"/chats?limit=100 gave 422", "12 confirmed, 1 contradicted"},
+			want: []string{"/chats?limit=100 gave 422", "14 confirmed, 1 contradicted"},
 		},
 		"a refused sort": {
 			prepare: withQuery("sort", func(q url.Values) { q.Set("sort", "mood") }), code: 1,

@@ -32,6 +32,7 @@ type survey struct {
 	secondPage   *probe              // of a list, with a limit of 1
 	badRequest   *probe
 	search       *probe // for the platformId of its chat
+	missingChat  *probe // the messages of a chat that does not exist
 }
 
 func takeSurvey(ctx context.Context, c *qwetty.Client) *survey {
@@ -62,7 +63,16 @@ func takeSurvey(ctx context.Context, c *qwetty.Client) *survey {
 			s.sorted[field] = append(s.sorted[field], s.getQuery(ctx, route, "sort="+field+"&order=desc&"+s.firstPage()))
 		}
 	}
+	if chats := s.items("/chats"); len(chats) > 0 && len(s.all) < maxRequests {
+		s.missingChat = s.get(ctx, messagesRoute, "/chats/"+url.PathEscape(unusedID(chats[0].Get("id").String()))+"/messages")
+	}
 	return s
+}
+
+// unusedID keeps the shape of a real id, so that the server does not refuse it as malformed.
+func unusedID(id string) string {
+	zeros := min(len(id), 6)
+	return id[:len(id)-zeros] + strings.Repeat("0", zeros)
 }
 
 // firstPage returns the query for a full page, or for a default one if the server refuses that.

@@ -4,9 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"net/http"
+	"runtime"
 	"slices"
+	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -341,5 +345,66 @@ func TestDeployTable(t *testing.T) {
 		if got > c.goal {
 			t.Errorf("%s: %d, want at most %d", c.name, got, c.goal)
 		}
+	}
+}
+
+// BenchmarkIndexHeap reports the memory that a client keeps for its index of phone numbers.
+func BenchmarkIndexHeap(b *testing.B) {
+	for _, chats := range []int{20_000, 200_000} {
+		b.Run(fmt.Sprint(chats), func(b *testing.B) {
+			for b.Loop() {
+				before := liveHeap()
+				c, err := qwetty.NewClient(qwetty.WithAPIKey("key"), qwetty.WithBaseURL("https://qwetty.invalid/api/v1"), qwetty.WithoutRateLimit(),
+					qwetty.WithHTTPClient(&http.Client{Transport: latestChatsFirst(chats)}))
+				if err != nil {
+					b.Fatal(err)
+				}
+				if _, err := c.Chats.FindByPhone(b.Context(), phoneOf(chats)); !errors.Is(err, qwetty.ErrNotFound) {
+					b.Fatal(err)
+				}
+				b.ReportMetric(float64(liveHeap()-before)/1e6, "MB")
+				runtime.KeepAlive(c)
+			}
+		})
+	}
+}
+
+func liveHeap() int64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.GC() // which also empties the pools
+	runtime.ReadMemStats(&stats)
+	return int64(stats.HeapAlloc)
+}
+
+// latestChatsFirst serves chats with UUIDs for ids, and stores none of them.
+func latestChatsFirst(chats int) testkit.Transport {
+	return func(r *http.Request) (*http.Response, error) {
+		page, _ := strconv.Atoi(r.URL.Query().Get("page"))
+		limit, _ := strconv.Atoi(r.URL.Query().Get("limit"))
+		var items []string
+		for i := (page - 1) * limit; i < min(page*limit, chats); i++ {
+			items = append(items, fmt.Sprintf(`{"id":"%08x-0000-4000-8000-000000000000","name":"Customer","platformId":%q,"createdAt":%d,"updatedAt":%d}`,
+				uint32(i)*2654435761, phoneOf(i), 1_600_000_000+i%97, 1_700_000_000-i))
+		}
+		body := fmt.Sprintf(`{"data":[%s],"meta":{"total":%d}}`, strings.Join(items, ","), chats)
+		return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader(body))}, nil
+	}
+}
+
+func TestALoginCodePassesABurstOfLowPriorityOrders(t *testing.T) {
+	for _, replicas := range []int{1, 4} {
+		synctest.Test(t, func(t *testing.T) {
+			f := newFleet(t, 100, true)
+			f.addNotices(100, 100, live, qwetty.WithLowPriority())
+			defer f.start(replicas, 40, time.Minute)()
+			c, chat := f.newReplica(), f.AddChat(qwetty.Chat{}).ID
+			for !f.waitFor(100, 17*time.Second) {
+				start := time.Now()
+				if _, err := c.Messages.Send(t.Context(), chat, qwetty.MessageSendParams{Content: "123456"}); err != nil || time.Since(start) > 3*time.Second {
+					t.Fatalf("%d replicas: got %v after %v, want the code sent within 3 s", replicas, err, time.Since(start))
+				}
+			}
+		})
 	}
 }
