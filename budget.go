@@ -11,8 +11,8 @@ import (
 	"github.com/qwetty-go/qwetty/internal/ledger"
 )
 
-// Low-priority requests are counted in half-days. Each comes free 32 days after it
-// began, so that its last request too is counted for more than 31.
+// Low-priority requests are counted by the half-day, to keep the record small. A half-day's
+// requests come free 32 days after it began, so that even its last is counted for over 31 days.
 const (
 	budgetStep = 12 * time.Hour
 	budgetSpan = 32 * 24 * time.Hour

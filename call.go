@@ -12,7 +12,7 @@ import (
 	"github.com/qwetty-go/qwetty/internal/wire"
 )
 
-// A call is one call of a public method, or one page of a walk, while it runs.
+// A call is one call of a public method, or one page of a crawl, while it runs.
 type call struct {
 	*Client
 	settings
@@ -53,7 +53,7 @@ type handler struct {
 	beforeSend      func(context.Context) error
 	afterSend       func(context.Context, attempt)
 	earlierAttempts int
-	// timeAtStart is the time that the call had at first, if it has waited since.
+	// timeAtStart is the time that the call had at first. It decides how much must be left for the send.
 	timeAtStart time.Duration
 }
 
@@ -170,7 +170,7 @@ func (c call) attempt(ctx context.Context, r *request, h handler, turn *throttle
 	failed := c.classify(r, key, result, func() error { return h.decode(&decoder, result.Reply) })
 	outcome, health = slotOutcome(result.Reply, failed), healthOf(r, result.Reply, failed, ctx.Err() != nil, took)
 	if failed != nil && isQuota(failed.cause) {
-		c.throttle.Evict(cloneError(failed.cause)) // they would all get the same answer
+		c.throttle.Evict(cloneError(failed.cause)) // the queued calls would all get the same answer
 	}
 	return attempt{reply: result.Reply, failed: failed, took: took, unreadable: decoder.Unreadable}, nil
 }

@@ -14,7 +14,7 @@ func (c call) sendCached(ctx context.Context, r *request, h handler) (reply *wir
 	shared, hit, waitErr := c.cache.Get(ctx, c.clock, key, r.policy, func() cache.Result {
 		reply, attempts, err = c.send(ctx, r, h)
 		if end := find[*callError](err); end != nil && end.stop != nil {
-			return cache.Result{} // this call's own deadline says nothing to the others
+			return cache.Result{} // this call gave up for its own reasons, so those who wait must send for themselves
 		}
 		return cache.Result{Reply: reply, Err: cloneError(err)}
 	})

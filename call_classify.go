@@ -90,7 +90,7 @@ func slotOutcome(reply *wire.Reply, failed *failure) throttle.Outcome {
 	}
 	if limited := find[*RateLimitError](failed.cause); limited != nil {
 		outcome.Refused, outcome.RetryAfter = true, limited.RetryAfter
-		if limited.RetryAfter > 0 || limited.Remaining == 0 { // or else another limit refused it
+		if limited.RetryAfter > 0 || limited.Remaining == 0 { // with requests left and no wait, the headers are not about the limit that refused
 			outcome.Limit = limited.Limit
 		}
 	}

@@ -37,7 +37,8 @@ func (e *callError) isTransient() bool {
 	}
 }
 
-// errUnknownForGood shows through errors.Join, beside the error of a call that can be settled.
+// errUnknownForGood lets Advise find a write that nobody can settle, even if its error is
+// joined with that of a SendOnce which a later call can.
 var errUnknownForGood = errors.New("no later call can find out")
 
 func (e *callError) Is(target error) bool {
@@ -102,7 +103,7 @@ func (e *callError) stopBeforeSending(err error, isWrite bool, now time.Time) {
 	case refusal.Err != nil:
 		e.stop = fmt.Errorf("%w: %w", limited, refusal.Err)
 	case limited.cause != "" && e.last != nil:
-		e.stop = errors.New(limited.cause + ", so nothing more was sent") // the server's error is the one to match
+		e.stop = errors.New(limited.cause + ", so nothing more was sent") // no RateLimitError, so that the caller matches the server's error
 	}
 }
 
@@ -143,7 +144,7 @@ func cloneError(err error) error {
 // A job must not be dropped because its timeout ended such a method.
 func resumable(route string, err error) *callError {
 	end := &callError{route: route, stop: err}
-	if inner, ok := err.(*callError); ok { //nolint:errorlint // a wrapped one has more to say than its call
+	if inner, ok := err.(*callError); ok { //nolint:errorlint // unwrapping would drop what the wrapper adds
 		end = inner.clone()
 	}
 	end.resumable = true

@@ -46,7 +46,7 @@ func (c call) fetchInto(ctx context.Context, rt route, body, out any) error {
 func (c call) do(ctx context.Context, r *request, decode func(*wire.Decoder, *wire.Reply) error) error {
 	c.history.first = cmp.Or(c.history.first, r)
 	send := c.send
-	if c.cache != nil && r.route.cacheable && !r.route.walk {
+	if c.cache != nil && r.route.cacheable && !r.route.isCrawl {
 		send = c.sendCached
 	}
 	reply, attempts, err := send(ctx, r, handler{decode: decode})
@@ -62,9 +62,9 @@ type route struct {
 	// cacheable lets WithCache keep its replies.
 	cacheable bool
 
-	ids   []string   // for the {id} parts of name
-	query url.Values // that the caller wrote into a path
-	walk  bool       // the request is a page of a walk or of a feed
+	ids     []string   // for the {id} parts of name
+	query   url.Values // that the caller wrote into a path
+	isCrawl bool       // the request is a page of a crawl or of a feed
 	// isShared marks a page that other calls may be waiting for, so it must not queue behind a campaign.
 	isShared bool
 	err      error // why the route cannot be called
@@ -175,7 +175,7 @@ func (r *request) lane() throttle.Lane {
 	switch {
 	case r.lowPriority && !r.route.isShared:
 		return throttle.Low
-	case r.route.walk:
+	case r.route.isCrawl:
 		return throttle.Walk
 	default:
 		return throttle.Direct

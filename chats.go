@@ -48,12 +48,12 @@ func (s *ChatService) List(ctx context.Context, p ListParams, opts ...RequestOpt
 	return fetchPage[Chat](ctx, s.client, listChats, p, opts)
 }
 
-// All walks every chat, as a [Paginator] does. An error ends the iteration.
+// All crawls every chat, as a [Paginator] does. An error ends the iteration.
 func (s *ChatService) All(ctx context.Context, p ListParams, opts ...RequestOption) iter.Seq2[Chat, error] {
 	return all(ctx, func() *Paginator[Chat] { return s.Paginate(p, opts...) })
 }
 
-// Paginate walks every chat in batches, and can be resumed.
+// Paginate crawls every chat in batches, and can be resumed.
 func (s *ChatService) Paginate(p ListParams, opts ...RequestOption) *Paginator[Chat] {
 	return newPaginator[Chat](s.client, listChats, p, opts)
 }

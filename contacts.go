@@ -40,12 +40,12 @@ func (s *ContactService) List(ctx context.Context, p ListParams, opts ...Request
 	return fetchPage[Contact](ctx, s.client, listContacts, p, opts)
 }
 
-// All walks every contact, as a [Paginator] does. An error ends the iteration.
+// All crawls every contact, as a [Paginator] does. An error ends the iteration.
 func (s *ContactService) All(ctx context.Context, p ListParams, opts ...RequestOption) iter.Seq2[Contact, error] {
 	return all(ctx, func() *Paginator[Contact] { return s.Paginate(p, opts...) })
 }
 
-// Paginate walks every contact in batches, and can be resumed.
+// Paginate crawls every contact in batches, and can be resumed.
 func (s *ContactService) Paginate(p ListParams, opts ...RequestOption) *Paginator[Contact] {
 	return newPaginator[Contact](s.client, listContacts, p, opts)
 }

@@ -64,7 +64,7 @@ var errNoKey = errors.New("getting the API key")
 // values. To send the message after all, use a new key.
 type UnknownOutcomeError struct {
 	ChatID string
-	// AttemptedAt may be zero for an attempt that version 0.2 settled.
+	// AttemptedAt is zero if the ledger's record does not have it.
 	AttemptedAt time.Time
 	// MessageID is a message in the chat that may be ours, or "".
 	MessageID string
@@ -93,10 +93,11 @@ type APIError struct {
 
 	summary     string // Message and Fields as the error's text shows them
 	retryAfter  time.Duration
-	fromQwetty  bool // and not from a proxy
+	fromQwetty  bool // the body is Qwetty's own envelope, so the reply is not a proxy's
 	isFirstPage bool // set for a 404, unless it is to a later page of a list
 	chatIsGone  bool // it shows that the chat of the request does not exist
-	// unmatched marks the quota's 403, and a 404 that must not read as "no such chat".
+	// unmatched keeps the status from matching its sentinel: the quota's 403 is not ErrForbidden,
+	// and in Notify a 404 that does not show a missing chat is not ErrNotFound.
 	unmatched bool
 }
 
@@ -220,7 +221,7 @@ func mayMeanChatGone(err error) bool {
 	return api != nil && api.StatusCode == http.StatusNotFound && api.fromQwetty && !api.chatIsGone
 }
 
-// isProxys404 is true where such a 404 must not pass for a missing chat.
+// isProxys404 is true for a 404 that is not Qwetty's, in a method whose ErrNotFound means a missing chat.
 func isProxys404(err error) bool {
 	api := find[*APIError](err)
 	return api != nil && api.StatusCode == http.StatusNotFound && api.unmatched && !api.fromQwetty

@@ -94,7 +94,7 @@ func (l *lookup) readPage(ctx context.Context, p ListParams) ([]Chat, error) {
 // Pages implements phonebook.Server.
 func (l *lookup) Pages() list.Source[Chat] {
 	rt := listChats
-	rt.walk, rt.isShared = true, true
+	rt.isCrawl, rt.isShared = true, true
 	return pagesWithin[Chat](l.call, rt)
 }
 

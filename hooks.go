@@ -12,7 +12,7 @@ type Hooks struct {
 	// OnCall runs when a call begins, also one that will send nothing, such as a
 	// cache hit. The call and its other hooks use the returned context, and done
 	// gets the final error. SendOnce, Notify and FindByPhone are one call each, and so is
-	// each page of a walk or a feed.
+	// each page of a crawl or a feed.
 	OnCall func(context.Context, Call) (_ context.Context, done func(error))
 	// OnAttempt runs after each request.
 	OnAttempt func(context.Context, Attempt)
@@ -47,7 +47,7 @@ type Wait struct {
 	Route  string
 	Reason WaitReason
 	// Duration is counted from now. In the limiter's queue it is a forecast, and
-	// a later Wait replaces it if it proves too short.
+	// a later Wait replaces it if it proves too short. It is 0 if the length is not known.
 	Duration time.Duration
 	// Err is the failure that is being retried, or nil.
 	Err error
@@ -62,6 +62,6 @@ const (
 	WaitRetryAfter WaitReason = "retry-after" // the server asked this call to wait
 	WaitRateLimit  WaitReason = "rate-limit"  // no slot is free
 	WaitPause      WaitReason = "pause"       // another call met a 429
-	WaitOutage     WaitReason = "outage"      // writes are held, because the last ones had an unknown outcome
+	WaitOutage     WaitReason = "outage"      // the request is held, because the last ones failed
 	WaitSettle     WaitReason = "settle"      // SendOnce waits to see whether an attempt shows in the chat
 )

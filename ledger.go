@@ -7,11 +7,11 @@ import (
 	"github.com/qwetty-go/qwetty/internal/ledger"
 )
 
-// A Ledger stores small values atomically. It is the memory of Notify and SendOnce,
-// [WithLowPriorityBudget], [NewSharedLimiter] and webhook.NewStore, and one can serve them
-// all. Packages qwettysql and qwettyredis have one each, and any other database can
-// implement it in a few lines. It must be safe for concurrent use, and must not lose a
-// write that it has confirmed.
+// A Ledger stores values of up to 64 KiB atomically, which may be any bytes. It is the memory
+// of Notify and SendOnce, [WithLowPriorityBudget], [NewSharedLimiter] and webhook.NewStore, and one
+// can serve them all. Packages qwettysql and qwettyredis have one each, and any other
+// database can implement it in a few lines. It must be safe for concurrent use, and must not
+// lose a write that it has confirmed.
 type Ledger interface {
 	// Get returns the key's value, or nil if there is none.
 	Get(ctx context.Context, key string) ([]byte, error)

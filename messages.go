@@ -186,13 +186,13 @@ func (s *MessageService) List(ctx context.Context, chatID string, p MessageListP
 	return fetchPage[Message](ctx, s.client, listMessages.with(chatID), p.general(), opts)
 }
 
-// All walks a chat's messages, newest first, as a [Paginator] does. An error
+// All crawls a chat's messages, newest first, as a [Paginator] does. An error
 // ends the iteration.
 func (s *MessageService) All(ctx context.Context, chatID string, p MessageListParams, opts ...RequestOption) iter.Seq2[Message, error] {
 	return all(ctx, func() *Paginator[Message] { return s.Paginate(chatID, p, opts...) })
 }
 
-// Paginate walks a chat's messages in batches, and can be resumed.
+// Paginate crawls a chat's messages in batches, and can be resumed.
 func (s *MessageService) Paginate(chatID string, p MessageListParams, opts ...RequestOption) *Paginator[Message] {
 	return newPaginator[Message](s.client, listMessages.with(chatID), p.general(), opts)
 }
@@ -201,8 +201,8 @@ func (s *MessageService) Paginate(chatID string, p MessageListParams, opts ...Re
 // Each batch is of one chat, and a chat's messages come oldest first. A chat that
 // was deleted meanwhile is passed over.
 //
-// It reads only the chats whose updatedAt has moved. A round fails at its end if it
-// finds that messages do not move it.
+// It reads only the chats whose updatedAt has moved. A round ends with [ErrChatsDoNotMove]
+// if it finds that messages do not move it.
 func (s *MessageService) Changes(p ChangesParams, opts ...RequestOption) *Feed[Message] {
 	return messageChanges(s.client, p, opts)
 }

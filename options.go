@@ -99,7 +99,8 @@ func WithLimiter(l Limiter) Option {
 }
 
 // WithLedger gives Notify, SendOnce and [WithLowPriorityBudget] their memory. All
-// processes that may get the same job must share one.
+// processes that may get the same job must share one. Notify and FindByPhone also save
+// their index of phone numbers there.
 //
 // If l has a method Validate() error, [NewClient] fails with its error.
 func WithLedger(l Ledger) Option {
@@ -129,7 +130,7 @@ func WithRequestBudget(n int) Option {
 }
 
 // WithCache keeps the results of the Get methods and of Templates.List for ttl,
-// up to 1,000 replies and 16 MiB. Messages, walks, Do and errors are never
+// up to 1,000 replies and 16 MiB. Messages, crawls, Do and errors are never
 // cached. Equal calls in flight share one request, and each caller gets its own
 // copy. A write through this client drops the paths at and above its own.
 func WithCache(ttl time.Duration) Option {

@@ -81,7 +81,7 @@ type requestOption func(*settings) error
 func (o requestOption) applyClient(c *config) error    { return o(&c.settings) }
 func (o requestOption) applyRequest(s *settings) error { return o(s) }
 
-// WithMaxAttempts sets how often a call, or a page of a walk, is tried. The
+// WithMaxAttempts sets how often a call, or a page of a crawl, is tried. The
 // default is 5, and 1 turns retries off.
 func WithMaxAttempts(n int) RequestOption {
 	return requestOption(func(s *settings) error {
@@ -129,9 +129,10 @@ func WithAtLeastOnce() RequestOption {
 	})
 }
 
-// WithLowPriority is for bulk work, such as a campaign. Its calls go after direct
-// calls and walks, and are spread evenly, so that an urgent call always finds a
-// slot soon. They still get one slot in six, and all that nobody else wants.
+// WithLowPriority is for bulk work, such as a campaign. Its calls go after ordinary
+// calls and crawls, and are spread evenly, so that an urgent call always finds a
+// slot soon. They still get one slot in six, and all that nobody else wants. During an
+// outage their reads are held too, as all writes are.
 func WithLowPriority() RequestOption {
 	return requestOption(func(s *settings) error {
 		s.lowPriority = true
@@ -193,7 +194,7 @@ func WithQuery(name, value string) RequestOption {
 }
 
 // WithResponse stores the call's last reply in dst, also when the call fails. On
-// a walk it holds the latest page. It is for calls only.
+// a crawl it holds the latest page. It is for calls only.
 func WithResponse(dst *Response) RequestOption {
 	return requestOption(func(s *settings) error {
 		s.response = dst

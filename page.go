@@ -21,10 +21,10 @@ const (
 
 // ListParams selects from a list. Zero values are not sent.
 type ListParams struct {
-	// Page counts from 1. A walk starts at the head, and refuses a later page.
+	// Page counts from 1. A crawl starts at the head, and refuses a later page.
 	Page int
 	// Limit is the page size, up to 100. For List the default is 10, and 20 for messages.
-	// A walk uses it only for its first page or, with a Sort other than id or createdAt, for the pages in that order.
+	// A crawl uses it only for its first page or, with a Sort other than id or createdAt, for the pages in that order.
 	Limit int
 	// Search matches names, email addresses and so on, in any case.
 	Search string

@@ -12,11 +12,11 @@ import (
 	"github.com/qwetty-go/qwetty/internal/wire"
 )
 
-// A Paginator walks a list in batches. Every item that is in the list from the
-// start of the walk to its end is returned exactly once, or Next fails with
+// A Paginator crawls a list in batches. Every item that is in the list from the
+// start of the crawl to its end is returned exactly once, or Next fails with
 // [ErrListUnstable]. Items created meanwhile may be left out.
 //
-// A walk costs about 1.2 requests for each 100 items. With no order named, only its first
+// A crawl costs about 1.2 requests for each 100 items. With no order named, only its first
 // page comes in the server's order. A Sort other than id or createdAt costs twice as much,
 // and items that changes have moved come last.
 //
@@ -29,7 +29,7 @@ type Paginator[T any] struct {
 	err    error  // a bad argument
 }
 
-// Paginate walks any list endpoint, such as "/channels", also one that is not paged. Items
+// Paginate crawls any list endpoint, such as "/channels", also one that is not paged. Items
 // are told apart by their "id" in the JSON, or else by their content, and are decoded as
 // in [Client.Do].
 func Paginate[T any](c *Client, path string, p ListParams, opts ...RequestOption) *Paginator[T] {
@@ -61,10 +61,10 @@ func newPaginator[T any](c *Client, rt route, params ListParams, opts []RequestO
 	return p
 }
 
-// nameList checks the arguments of a walk or a feed, and returns its request without the paging.
+// nameList checks the arguments of a crawl or a feed, and returns its request without the paging.
 func (c *Client) nameList(rt route, p ListParams, opts []RequestOption) (*request, error) {
 	if p.Page > 1 {
-		return nil, invalidf("a walk cannot start at Page %d without losing items; use Checkpoint and Resume", p.Page)
+		return nil, invalidf("a crawl cannot start at Page %d without losing items; use Checkpoint and Resume", p.Page)
 	}
 	if _, err := p.values(); err != nil {
 		return nil, err
@@ -80,7 +80,7 @@ func (r *request) hasOrderInQuery() bool {
 	return slices.ContainsFunc([]string{"sort", "order"}, func(name string) bool { return r.extraQuery.Has(name) || r.route.query.Has(name) })
 }
 
-// forPage returns the parameters for one page of a walk.
+// forPage returns the parameters for one page of a crawl.
 func (p ListParams) forPage(want list.Request) ListParams {
 	p.Page, p.Limit = want.Number, want.Limit
 	if want.Sort.Field != "" {
@@ -92,9 +92,9 @@ func (p ListParams) forPage(want list.Request) ListParams {
 	return p
 }
 
-// pagesOf makes each page a call of its own, in the lane of walks.
+// pagesOf makes each page a call of its own, at the priority of crawls.
 func pagesOf[T any](c *Client, rt route, p ListParams, opts []RequestOption) list.Source[T] {
-	rt.walk, opts = true, slices.Clone(opts)
+	rt.isCrawl, opts = true, slices.Clone(opts)
 	return list.Source[T]{Status: statusOf, Fetch: func(ctx context.Context, want list.Request) (wire.List[T], error) {
 		return fetchList[T](ctx, c, rt, p.forPage(want), opts)
 	}}
@@ -117,7 +117,7 @@ func statusOf(err error) int {
 	return api.StatusCode
 }
 
-// onRoute names the route in an error of a walk or a feed. A call's own error does that already.
+// onRoute names the route in an error of a crawl or a feed. A call's own error does that already.
 func onRoute(route string, err error) error {
 	if err == nil || find[*callError](err) != nil || errors.Is(err, ErrValidation) {
 		return err
@@ -128,7 +128,7 @@ func onRoute(route string, err error) error {
 // More reports whether Next has more to do. It stays true after an error.
 func (p *Paginator[T]) More() bool { return p.walk.More() }
 
-// Next returns the next batch, which is empty only at the end of the walk. Each
+// Next returns the next batch, which is empty only at the end of the crawl. Each
 // page is retried on its own. After an error, Next tries the same page again.
 func (p *Paginator[T]) Next(ctx context.Context) ([]T, error) {
 	if p.err != nil {
@@ -142,13 +142,13 @@ func (p *Paginator[T]) Next(ctx context.Context) ([]T, error) {
 // has. The total is 0 while it is not known, and otherwise done never passes it.
 func (p *Paginator[T]) Progress() (done, total int) { return p.walk.Progress() }
 
-// Checkpoint returns the walk's place, after all that Next has returned. It is
+// Checkpoint returns the crawl's place, after all that Next has returned. It is
 // ASCII text of at most 4 KB, holds at most one id and no other data of an item,
 // and opens in every later version of this SDK. Store it once the last batch is
 // safely handled.
 func (p *Paginator[T]) Checkpoint() string { return p.walk.Checkpoint(p.name) }
 
-// Resume moves the walk to a checkpoint. Nothing is lost, even if the list has
+// Resume moves the crawl to a checkpoint. Nothing is lost, even if the list has
 // changed since, but items may be returned again. It refuses a checkpoint that
 // is damaged, of a newer format, or from another list, search or order.
 func (p *Paginator[T]) Resume(checkpoint string) error {
@@ -158,7 +158,7 @@ func (p *Paginator[T]) Resume(checkpoint string) error {
 	return onRoute(p.route, p.walk.Resume(p.name, checkpoint))
 }
 
-// all returns an iterator that starts a new walk each time it is ranged over.
+// all returns an iterator that starts a new crawl each time it is ranged over.
 func all[T any](ctx context.Context, start func() *Paginator[T]) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		for p := start(); p.More(); {

@@ -11,7 +11,7 @@ import (
 
 // A Limiter counts the requests made with one key. Clients that share it
 // through [WithLimiter] share the limit, the pause after a 429 and the room that
-// walks leave, and they take turns. [NewLimiter] makes one for a process, and
+// crawls leave, and they take turns. [NewLimiter] makes one for a process, and
 // [NewSharedLimiter] one for many.
 //
 // A Limiter never sleeps: the client queues its callers and does the waiting.
@@ -31,7 +31,7 @@ type SlotRequest struct {
 	ID uint64
 	// Now is the client's time. A Limiter that has a clock may use that.
 	Now time.Time
-	// Walk marks a page of a walk or a low-priority call, which must leave room
+	// Walk marks a page of a crawl or a low-priority call, which must leave room
 	// for other calls.
 	Walk bool
 	// Timeout is the longest that the attempt can take.

@@ -56,7 +56,7 @@ func (c call) replyWindow(ctx context.Context, chatID string) (closes, closesHer
 	}
 }
 
-// newestMessages returns a walk over a chat's messages within a call, and in that call's lane.
+// newestMessages returns a crawl over a chat's messages within a call, at that call's priority.
 func (c call) newestMessages(chatID string, limit int) *list.Walk[Message] {
 	return list.New(pagesWithin[Message](c, listMessages.with(chatID)), list.Config{Plan: list.OnlyOwnOrder, MaxLimit: limit, IsChat: true})
 }
@@ -65,7 +65,7 @@ func (c call) newestMessages(chatID string, limit int) *list.Walk[Message] {
 type window struct {
 	// since is 24 hours ago or, once the window is open, when the customer wrote.
 	since time.Time
-	skew  time.Duration
+	skew  time.Duration // how far the server's clock is ahead of ours
 	// doubt is the latest that a message with an unreadable time can be.
 	doubt             time.Time
 	listedAt          time.Time // the time of the last message that had one

@@ -39,7 +39,7 @@ func (o *onceCall) Look(ctx context.Context, chatID string, limit int, isEnough 
 	o.seen = nil
 	look, err := o.readChat(ctx, c.newestMessages(chatID, limit), isEnough)
 	switch {
-	case err == nil, errors.Is(err, ErrListUnstable): // the look then shows that it is incomplete
+	case err == nil, errors.Is(err, ErrListUnstable): // IsWhole is then false, which the verdict allows for
 		return look, nil
 	case !isFinal && isServersAnswer(err):
 		return once.Look{}, nil
@@ -98,7 +98,8 @@ func (o *onceCall) Template(ctx context.Context, id string, insist bool) (string
 	return t.Content, err
 }
 
-// isServersAnswer is true if a read failed for a reason that need not stop the call.
+// isServersAnswer is true if the server failed this one read. It is false if the call itself
+// must stop, or if every request would fail.
 func isServersAnswer(err error) bool {
 	end := find[*callError](err)
 	stopsEveryRequest := isQuota(err) || errors.Is(err, ErrUnauthorized)

@@ -45,12 +45,12 @@ func (s *TemplateService) List(ctx context.Context, p ListParams, opts ...Reques
 	return fetchPage[Template](ctx, s.client, listTemplates, p, opts)
 }
 
-// All walks every template, as a [Paginator] does. An error ends the iteration.
+// All crawls every template, as a [Paginator] does. An error ends the iteration.
 func (s *TemplateService) All(ctx context.Context, p ListParams, opts ...RequestOption) iter.Seq2[Template, error] {
 	return all(ctx, func() *Paginator[Template] { return s.Paginate(p, opts...) })
 }
 
-// Paginate walks every template in batches, and can be resumed.
+// Paginate crawls every template in batches, and can be resumed.
 func (s *TemplateService) Paginate(p ListParams, opts ...RequestOption) *Paginator[Template] {
 	return newPaginator[Template](s.client, listTemplates, p, opts)
 }

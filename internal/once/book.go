@@ -69,13 +69,14 @@ func (b *book) begin(ctx context.Context, a Attempt) error {
 	})
 }
 
+// fileUnderKey copies the outcome of the chat's last attempt to that attempt's key, before a new attempt replaces it.
 func (b *book) fileUnderKey(ctx context.Context, a Attempt) error {
 	if a.State == NotSent {
 		return nil
 	}
 	data, err := json.Marshal(keyRecord{Format: ledger.Format, Outcome: a.Outcome})
 	if err == nil {
-		_, err = b.ledger.Swap(ctx, "key:"+a.Key, nil, data, Keep) // it loses only to the same record
+		_, err = b.ledger.Swap(ctx, "key:"+a.Key, nil, data, Keep) // if the key has a record already, it is this same one
 	}
 	return ledger.Failed(err)
 }

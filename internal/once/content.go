@@ -33,7 +33,7 @@ func (d Draft) Hash(chatID string) string {
 
 // Content is enough to recognize a message in its chat, without its text.
 type Content struct {
-	// Type is empty in a record of version 0.2, which has no Template and no names either.
+	// A record without Type has no Template either, and no names in its Variables.
 	Type      string     `json:"type,omitempty"`
 	Text      string     `json:"text,omitempty"`
 	Template  string     `json:"template,omitempty"`

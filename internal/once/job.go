@@ -75,7 +75,7 @@ func (j *Job) Send(ctx context.Context, chatID string) (Outcome, error) {
 	place := j.Sender.lines.Join(line{chatID, j.LowPriority}, j.Clock)
 	defer place.Leave()
 	for {
-		isFirst := place.IsFirst() // asked before the load, which then shows all that earlier calls did
+		isFirst := place.IsFirst() // ask before loading, so that the records show all that the earlier calls did
 		err := j.book.load(ctx)
 		switch {
 		case err != nil, j.book.outcome().IsFinal():
@@ -143,7 +143,8 @@ func (j *Job) Begin(ctx context.Context, d Draft) error {
 	if err == nil && j.pin != nil {
 		err = j.swapPin(ctx, j.book.chatID, Hash(j.book.chatID, j.draftHashes(j.book.chatID)...))
 	}
-	// The attempt's timer is not enough: it stands still while the machine sleeps.
+	// Others judge the attempt by its recorded end, so it must not leave after that. Its timer
+	// would not stop it, as timers stand still while the machine sleeps.
 	if err == nil && j.Clock.Now().Sub(now) >= j.AttemptTimeout {
 		err = ledger.Failed(errors.New("recording the attempt took longer than its timeout"))
 	}

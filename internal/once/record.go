@@ -14,7 +14,8 @@ const (
 	// Keep is how long a key is remembered: a job can be stopped by the monthly quota
 	// more than once.
 	Keep = 100 * 24 * time.Hour
-	// A chat's record has up to maxKnown ids. Version 0.2 cuts them to minKnownWhenFull.
+	// A chat's record has up to maxKnown ids. Older writers kept as few as minKnownWhenFull,
+	// so a record with that many may have dropped some.
 	maxKnown, minKnownWhenFull = 64, 8
 )
 
@@ -36,7 +37,7 @@ type Outcome struct {
 	Message string `json:"message"`
 	// MessageID is the message that was sent or, if that is Unknown, one that may be it.
 	MessageID string `json:"messageId,omitempty"`
-	// These are set if it is Unknown. Refusal says that the chat could not be read.
+	// These are set if it is Unknown. Refusal is the status with which Qwetty refused to show the chat.
 	AttemptedAt time.Time `json:"attemptedAt,omitzero"`
 	Refusal     Refusal   `json:"refusal,omitempty"`
 }
@@ -58,12 +59,12 @@ type Attempt struct {
 	End    time.Time     `json:"end"`
 	Ended  bool          `json:"ended,omitempty"`
 	Settle time.Duration `json:"settle"`
-	// Looks counts the early looks at the chat that have been made or passed over.
+	// Looks counts the readings of the chat before the settle time is over, also those that were skipped as overdue.
 	Looks int `json:"looks,omitempty"`
 }
 
-// A Chat is a chat's record. Its key and its hashes belong to the format. Version 0.2
-// ignores the fields that it does not know, and drops them when it writes.
+// A Chat is a chat's record. Its key and its hashes belong to the format. An older
+// replica drops the fields that it does not know when it writes, so any of them may be missing.
 type Chat struct {
 	Format  int     `json:"format"`
 	Attempt Attempt `json:"attempt"`

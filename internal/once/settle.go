@@ -53,7 +53,7 @@ func (a Attempt) nextLook(process string, now time.Time) (number int, due time.T
 
 func nextLookLimit(last int) int {
 	if last < minLookLimit {
-		return minLookLimit + rand.N(lookLimits) // version 0.2 may have dropped the last one
+		return minLookLimit + rand.N(lookLimits) // a record without LookLimit does not say which size was used last
 	}
 	return minLookLimit + (last+1-minLookLimit)%lookLimits
 }
@@ -70,7 +70,7 @@ func (j *Job) settle(ctx context.Context) error {
 		return err
 	}
 	isFinal := number == finalLook
-	// The count is in the ledger, so that all who wait share the early looks.
+	// The looks are counted in the ledger, so that of all who wait only one makes each early look.
 	isOurs, err := j.book.update(ctx, chat.Attempt.ID, func(c *Chat) bool {
 		isNew := c.Attempt.Looks <= number
 		c.Attempt.Looks, c.LookLimit = min(number+1, finalLook), nextLookLimit(c.LookLimit)
@@ -80,9 +80,9 @@ func (j *Job) settle(ctx context.Context) error {
 		return err
 	}
 
-	t, err := j.look(ctx, chat, isFinal)
+	seen, err := j.look(ctx, chat, isFinal)
 	verdict := Outcome{Message: chat.Attempt.Message}
-	verdict.State, verdict.MessageID = t.verdict()
+	verdict.State, verdict.MessageID = seen.verdict()
 	switch {
 	case errors.As(err, &verdict.Refusal):
 		verdict.State, verdict.MessageID = Unknown, ""
@@ -91,10 +91,10 @@ func (j *Job) settle(ctx context.Context) error {
 	case verdict.State == Sent:
 	case !isFinal:
 		return nil
-	case t.SentAt.Before(due):
+	case seen.SentAt.Before(due):
 		return Temporary(errors.New("an attempt could not be settled: a cache answered with an old copy of the chat"))
 	}
-	return j.storeVerdict(ctx, chat.Attempt, verdict, t.Messages)
+	return j.storeVerdict(ctx, chat.Attempt, verdict, seen.Messages)
 }
 
 // openChat returns the chat's record, with what this job can add to it.
@@ -103,7 +103,7 @@ func (j *Job) openChat() Chat {
 	chat.Attempt.Settle = max(chat.Attempt.Settle, j.SettleTime)
 	chat.RowSkew = j.rowSkew(chat)
 	for _, d := range j.Drafts {
-		if d.Hash(j.book.chatID) == chat.Attempt.Message { // version 0.2 recorded less of it
+		if d.Hash(j.book.chatID) == chat.Attempt.Message { // a record without Type has too little to recognize a template
 			chat.Attempt.Content = d.content(j.book.chatID)
 		}
 	}
@@ -120,18 +120,18 @@ func (j *Job) waitForLook(ctx context.Context, now, due time.Time) error {
 }
 
 // look reads the chat, and the attempt's template if a message may be made from it.
-func (j *Job) look(ctx context.Context, chat Chat, isFinal bool) (trial, error) {
+func (j *Job) look(ctx context.Context, chat Chat, isFinal bool) (check, error) {
 	var isEnough func(Look) bool
 	if isFinal {
-		isEnough = func(l Look) bool { return newTrial(j.book.chatID, chat, l).isEnough() }
+		isEnough = func(l Look) bool { return newCheck(j.book.chatID, chat, l).isEnough() }
 	}
 	l, err := j.Caller.Look(ctx, j.book.chatID, j.book.chat.LookLimit, isEnough)
-	t := newTrial(j.book.chatID, chat, l)
-	if err == nil && t.needsTemplate() {
+	c := newCheck(j.book.chatID, chat, l)
+	if err == nil && c.needsTemplate() {
 		giveUpAt := chat.Attempt.settledAt(j.Sender.process).Add(waitForTemplate)
-		t.template, err = j.Caller.Template(ctx, chat.Attempt.Content.Template, isFinal && j.Clock.Now().Before(giveUpAt))
+		c.template, err = j.Caller.Template(ctx, chat.Attempt.Content.Template, isFinal && j.Clock.Now().Before(giveUpAt))
 	}
-	return t, err
+	return c, err
 }
 
 func (j *Job) storeVerdict(ctx context.Context, a Attempt, verdict Outcome, seen []Message) error {

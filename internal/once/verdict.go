@@ -31,8 +31,8 @@ func (l Look) reaches(t time.Time) bool {
 	return isNewestFirst && last.Before(t)
 }
 
-// A trial is the case of a chat's open attempt, with one look as its evidence.
-type trial struct {
+// A check decides, from one reading of the chat, whether an unanswered send arrived.
+type check struct {
 	Look
 	windows
 	chatID   string
@@ -42,49 +42,49 @@ type trial struct {
 	newestKnown, oldestKnown time.Time
 }
 
-func newTrial(chatID string, c Chat, l Look) trial {
-	t := trial{Look: l, windows: l.windows(c.Attempt, c.RowSkew), chatID: chatID, chat: c}
+func newCheck(chatID string, chat Chat, l Look) check {
+	c := check{Look: l, windows: l.windows(chat.Attempt, chat.RowSkew), chatID: chatID, chat: chat}
 	for _, m := range l.Messages {
-		if slices.Contains(c.Known, m.ID) {
-			t.oldestKnown = m.Time
-			t.newestKnown = slices.MaxFunc([]time.Time{t.newestKnown, m.Time}, time.Time.Compare)
+		if slices.Contains(chat.Known, m.ID) {
+			c.oldestKnown = m.Time
+			c.newestKnown = slices.MaxFunc([]time.Time{c.newestKnown, m.Time}, time.Time.Compare)
 		}
 	}
-	return t
+	return c
 }
 
 // verdict returns what the look shows if it was made after the settle time. The id is
 // that of the message that is ours, or that may be.
-func (t trial) verdict() (_ State, messageID string) {
-	suspects := slices.DeleteFunc(slices.Clone(t.Messages), func(m Message) bool { return !t.mayBeOurs(m) })
+func (c check) verdict() (_ State, messageID string) {
+	suspects := slices.DeleteFunc(slices.Clone(c.Messages), func(m Message) bool { return !c.mayBeOurs(m) })
 	slices.Reverse(suspects)
 	for _, m := range suspects {
-		if t.fits(m) && t.hasOurText(m) {
+		if c.fits(m) && c.hasOurText(m) {
 			return Sent, m.ID
 		}
 	}
 	switch {
 	case len(suspects) > 0:
-		likeliest := max(slices.IndexFunc(suspects, t.hasOurText), 0)
+		likeliest := max(slices.IndexFunc(suspects, c.hasOurText), 0)
 		return Unknown, suspects[likeliest].ID
-	case !t.reaches(t.possible.from):
+	case !c.reaches(c.possible.from):
 		return Unknown, "" // the chat's list is incomplete
 	default:
 		return NotSent, ""
 	}
 }
 
-// mayBeOurs allows for one fault: the server may have altered our message's text, or
-// given it a wrong date or direction.
-func (t trial) mayBeOurs(m Message) bool {
+// mayBeOurs reports whether m keeps us from sending again. It allows for one fault: the server
+// may have altered our message's text, or given it a wrong date or direction.
+func (c check) mayBeOurs(m Message) bool {
 	isDated := !m.Time.IsZero()
-	isInWindow := !isDated || t.possible.holds(m.Time)
+	isInWindow := !isDated || c.possible.holds(m.Time)
 	// A template or an attachment may not show our text.
-	isOurType := m.Type != TypeText && t.chat.Attempt.Content.mayHaveType(m.Type)
+	isOurType := m.Type != TypeText && c.chat.Attempt.Content.mayHaveType(m.Type)
 	switch {
-	case m.Failed, slices.Contains(t.chat.Known, m.ID), isDated && !t.far.holds(m.Time):
+	case m.Failed, slices.Contains(c.chat.Known, m.ID), isDated && !c.far.holds(m.Time):
 		return false
-	case t.hasOurText(m):
+	case c.hasOurText(m):
 		return true
 	case m.Inbound && m.Type != TypeTemplate: // customers send no templates
 		return isOurType && isInWindow
@@ -93,37 +93,37 @@ func (t trial) mayBeOurs(m Message) bool {
 	}
 }
 
-func (t trial) hasOurText(m Message) bool {
-	return t.chat.Attempt.Content.hasText(t.chatID, m.Text, t.template)
+func (c check) hasOurText(m Message) bool {
+	return c.chat.Attempt.Content.hasText(c.chatID, m.Text, c.template)
 }
 
-// fits reports whether all but its text shows a suspect to be ours.
-func (t trial) fits(m Message) bool {
-	isOurKind := !m.Inbound && t.chat.Attempt.Content.mayHaveType(m.Type)
-	return isOurKind && t.sure.holds(m.Time) && !t.mayBeEarlier(m)
+// fits reports whether a message has the direction, the type and the date that ours must have.
+func (c check) fits(m Message) bool {
+	isOurKind := !m.Inbound && c.chat.Attempt.Content.mayHaveType(m.Type)
+	return isOurKind && c.sure.holds(m.Time) && !c.mayBeEarlier(m)
 }
 
 // mayBeEarlier reports whether m may have been in the chat before the attempt.
-func (t trial) mayBeEarlier(m Message) bool {
-	followsUnreadAttempt := t.chat.Attempt.Start.Before(t.chat.UnreadUntil.Add(2 * slack))
+func (c check) mayBeEarlier(m Message) bool {
+	followsUnreadAttempt := c.chat.Attempt.Start.Before(c.chat.UnreadUntil.Add(2 * slack))
 	switch {
-	case followsUnreadAttempt, m.Time.Before(t.newestKnown):
+	case followsUnreadAttempt, m.Time.Before(c.newestKnown):
 		return true
-	case len(t.chat.Known) < minKnownWhenFull:
+	case len(c.chat.Known) < minKnownWhenFull:
 		return false
-	default: // ids may have been dropped, and one of them can tie with all that are left
-		return m.Time.Equal(t.oldestKnown) || !t.reaches(m.Time)
+	default: // the record may have dropped m's id, if m is as old as the oldest that it still has
+		return m.Time.Equal(c.oldestKnown) || !c.reaches(m.Time)
 	}
 }
 
 // needsTemplate reports whether the text of the attempt's template can change the verdict.
-func (t trial) needsTemplate() bool {
-	isCandidate := func(m Message) bool { return t.mayBeOurs(m) && t.fits(m) }
-	return t.chat.Attempt.Content.Template != "" && slices.ContainsFunc(t.Messages, isCandidate)
+func (c check) needsTemplate() bool {
+	isCandidate := func(m Message) bool { return c.mayBeOurs(m) && c.fits(m) }
+	return c.chat.Attempt.Content.Template != "" && slices.ContainsFunc(c.Messages, isCandidate)
 }
 
 // isEnough reports whether the look can do without older messages. They matter only
 // as long as the verdict could be to send again.
-func (t trial) isEnough() bool {
-	return t.reaches(t.far.from) || slices.ContainsFunc(t.Messages, t.mayBeOurs)
+func (c check) isEnough() bool {
+	return c.reaches(c.far.from) || slices.ContainsFunc(c.Messages, c.mayBeOurs)
 }
