@@ -15,9 +15,10 @@ const maxPauseKept = 24 * time.Hour
 // NewSharedLimiter returns a limit of n requests in any span of per. All limiters with this
 // name in this ledger share it, also across restarts. Give each API key a name of its own.
 //
-// It runs on the callers' clocks, and sets one forward that it finds behind the others. A slot
-// whose holder died frees itself after the attempt timeout plus a window. While the ledger
-// fails, or leaves one operation unanswered for a second, each client paces by itself and logs that.
+// It uses the clocks of the processes. If one clock is behind the others, the limiter adds the
+// difference. If a process dies during a request, its slot comes free after the attempt timeout
+// plus a window. While the ledger fails, or leaves one operation unanswered for a second, each
+// client paces by itself and logs that.
 func NewSharedLimiter(l Ledger, name string, n int, per time.Duration) Limiter {
 	return &ledgerLimiter{
 		rate:   throttle.Rate{N: n, Per: per},
@@ -36,8 +37,9 @@ type limitRecord struct {
 type ledgerLimiter struct {
 	rate   throttle.Rate
 	record ledger.Batcher[limitRecord]
-	// The callers' clock is ahead of the machine's by lead, as the mock's is, and behind
-	// that of other processes by lag. Only the record's changes use these.
+	// lead is how far the callers' clock is ahead of the machine's, as the mock's clock can be.
+	// lag is how far it is behind the clocks of other processes. They need no lock, because
+	// only changes to the record use them, and the Batcher runs those one at a time.
 	lead, lag time.Duration
 }
 
@@ -57,7 +59,7 @@ func (l *ledgerLimiter) Take(ctx context.Context, r SlotRequest) (SlotGrant, err
 	if err == nil {
 		return SlotGrant(g), nil
 	}
-	if ctx.Err() != nil { // the slot may yet be granted, and nobody would use it
+	if ctx.Err() != nil { // the batch may still take the slot, so give it back
 		_ = l.Done(ctx, SlotOutcome{ID: r.ID, Now: r.Now, Unused: true})
 	}
 	return SlotGrant{}, err
@@ -77,7 +79,8 @@ func (l *ledgerLimiter) update(ctx context.Context, callersTime time.Time, chang
 	}
 	lead := time.Until(callersTime.Round(0))
 	return l.record.Do(ctx, func(r *limitRecord) (keep time.Duration) {
-		if ctx.Err() == nil { // or else the mock's clock may have skipped since the caller read it
+		// After the caller has gone, the mock's clock may skip, and lead would be out of date.
+		if ctx.Err() == nil {
 			l.compareClocks(lead, r.Latest)
 		}
 		now := l.advance(r, callersTime)
@@ -88,14 +91,16 @@ func (l *ledgerLimiter) update(ctx context.Context, callersTime time.Time, chang
 	})
 }
 
-// compareClocks uses the present time. A caller's own has aged while it waited for the
-// record: if that counted as lag, the processes would push each other's clocks ahead.
+// compareClocks updates lead and lag. It compares the record's latest time with the present,
+// and not with the time when the caller began to wait. If that wait counted as lag, the
+// processes would keep pushing each other's clocks ahead.
 func (l *ledgerLimiter) compareClocks(lead time.Duration, latest time.Time) {
 	l.lead = max(l.lead, lead)
 	l.lag = max(l.lag, latest.Sub(time.Now().Add(l.lead)))
 }
 
-// advance returns the time for a change, which never runs backwards.
+// advance returns the time at which a change applies: the ledger's own, if it has a clock.
+// Otherwise it is the latest time of any caller, so that it never runs backwards.
 func (l *ledgerLimiter) advance(r *limitRecord, callersTime time.Time) time.Time {
 	if timed, ok := l.record.Ledger.(ledger.Timed); ok {
 		return timed.TimeOfLastGet()

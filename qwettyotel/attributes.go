@@ -21,7 +21,8 @@ const (
 	waitReasonKey  = attribute.Key("qwetty.wait.reason")
 )
 
-// cancelled is the one outcome with an error that the conventions do not count as a failure.
+// cancelled is the outcome of a call that its caller cancelled. The call has an error, but
+// OpenTelemetry's conventions do not count it as a failure.
 const cancelled = "cancelled"
 
 var knownMethods = []string{"CONNECT", "DELETE", "GET", "HEAD", "OPTIONS", "PATCH", "POST", "PUT", "QUERY", "TRACE"}

@@ -6,8 +6,8 @@ import (
 	"go.opentelemetry.io/otel/metric/noop"
 )
 
-// durationBuckets are the HTTP conventions' buckets, in seconds, with more for
-// calls that wait minutes for the rate limit.
+// durationBuckets are those of OpenTelemetry's HTTP conventions, in seconds, with more
+// for calls that wait minutes for the rate limit.
 var durationBuckets = []float64{0.005, 0.01, 0.025, 0.05, 0.075, 0.1, 0.25, 0.5, 0.75, 1, 2.5, 5, 7.5, 10, 30, 60, 120, 300, 900}
 
 // metrics are not named http.client.*, so that a client whose transport is also

@@ -20,8 +20,8 @@ type recorder struct {
 	metrics
 }
 
-// callKey finds a call in its context. It holds the recorder, because one client
-// may have two.
+// callKey finds a call in its context. It holds the recorder, so that two sets of
+// these hooks on one client keep their calls apart.
 type callKey struct{ *recorder }
 
 // A call is the state between a call's hooks. They all run on the caller's

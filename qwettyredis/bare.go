@@ -13,15 +13,17 @@ import (
 	"github.com/qwetty-go/qwetty/internal/ledger"
 )
 
-// A bare ledger stores values as they are, under the keys of version 0.2.
+// A bare ledger stores each value as it is, under "qwetty:" and its key. The limiter and
+// the webhook store use it directly, and redisLedger adds a header to its values.
 type bare struct {
 	rdb       redis.Scripter
 	header    string // a Lua pattern for the start of a value, which a swap does not compare
-	readsTime bool   // only the limiter does, and it makes one call at a time
+	readsTime bool   // set only for the limiter, which makes one call at a time, so lastGet needs no lock
 	lastGet   time.Time
 }
 
-// The scripts put ":" before a value, and take "" for an absent one.
+// In the scripts' arguments and replies, a value begins with ":", and "" means that the key
+// is absent. Otherwise an empty value would look like an absent one.
 var (
 	// Reading is a script too, because a plain GET may go to a replica that is behind.
 	getScript = redis.NewScript(`
@@ -70,7 +72,7 @@ func (b *bare) Swap(ctx context.Context, key string, old, next []byte, keep time
 
 // Validate lets NewClient and NewHandler refuse a client that cannot keep a key in one place.
 func (b *bare) Validate() error {
-	// Only a Ring has this method. Asking for it also finds a type that embeds one.
+	// Only a redis.Ring has this method. A test for the method also finds a type that embeds a Ring.
 	type ring interface{ SetAddrs(map[string]string) }
 	switch b.rdb.(type) {
 	case nil:
@@ -105,7 +107,7 @@ func (b *bare) run(ctx context.Context, script *redis.Script, key string, args .
 	return reply, nil
 }
 
-// marked tells an empty value from an absent one, for a script.
+// marked returns a value as the scripts take it: after a ":", or "" if it is absent.
 func marked(value []byte) string {
 	if value == nil {
 		return ""
@@ -113,7 +115,7 @@ func marked(value []byte) string {
 	return ":" + string(value)
 }
 
-// lifetime is in milliseconds, rounded up. Redis refuses 0.
+// lifetime returns keep in milliseconds, rounded up. It is at least 1, because Redis refuses 0.
 func lifetime(keep time.Duration) int64 {
 	return max(keep+time.Millisecond-1, time.Millisecond).Milliseconds()
 }

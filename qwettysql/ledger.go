@@ -73,7 +73,8 @@ func (l *sqlLedger) write(ctx context.Context, key, swapID string, old, next []b
 	}
 }
 
-// sweepIfDue starts with the first swap, so that short-lived processes sweep too.
+// sweepIfDue deletes expired rows before one swap in sweepEvery. It begins with the
+// first swap, so that short-lived processes delete some too.
 func (l *sqlLedger) sweepIfDue(ctx context.Context) {
 	swaps := l.swaps.Add(1)
 	if swaps%sweepEvery != 1 {

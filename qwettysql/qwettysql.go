@@ -64,13 +64,14 @@ func open(ctx context.Context, db *sql.DB, name string) (qwetty.Ledger, error) {
 	return &sqlLedger{table: t}, nil
 }
 
-// ensureTable looks before it creates, as the user may have no right to create.
+// ensureTable creates the table only if it is missing, because the database user may
+// have no right to create tables.
 func ensureTable(ctx context.Context, db *sql.DB, t table) error {
 	if checkTable(ctx, db, t) == nil {
 		return nil
 	}
 	createErr := t.create(ctx)
-	// That fails if another process was faster, so only the check counts.
+	// Creating fails if another process was faster, so only a second check tells the result.
 	if err := checkTable(ctx, db, t); err != nil {
 		return fmt.Errorf("cannot create or use the table %s: %w", t.quotedName(), errors.Join(createErr, err))
 	}

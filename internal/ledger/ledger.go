@@ -1,6 +1,6 @@
-// Package ledger has what all users of a qwetty.Ledger share: the compare-and-swap loop,
-// the batching of changes, and the reading of records. A record that cannot be read is
-// never overwritten.
+// Package ledger has the code that all users of a qwetty.Ledger share: the
+// compare-and-swap loop, the batching of changes, and the reading of records. A record
+// that cannot be read is never overwritten.
 package ledger
 
 import (
@@ -12,7 +12,7 @@ import (
 	"time"
 )
 
-// A Ledger is qwetty.Ledger.
+// A Ledger has the methods of qwetty.Ledger, which this package cannot import.
 type Ledger interface {
 	Get(ctx context.Context, key string) ([]byte, error)
 	Swap(ctx context.Context, key string, old, next []byte, keep time.Duration) (bool, error)
@@ -22,7 +22,7 @@ type Ledger interface {
 // records need not hold the callers' times.
 type Timed interface {
 	Ledger
-	// TimeOfLastGet is the ledger's own time.
+	// TimeOfLastGet is what the ledger's own clock showed during the latest Get.
 	TimeOfLastGet() time.Time
 }
 
@@ -57,7 +57,8 @@ func Validate[T any](backend T) error {
 	return nil
 }
 
-// Key hashes the name, because the API key is an obvious choice for one.
+// Key returns the ledger key for a name that the user chose. It hashes the name,
+// because a user may well choose the API key, which must not be stored.
 func Key(kind, name string) string {
 	sum := sha256.Sum256([]byte(name))
 	return kind + ":" + hex.EncodeToString(sum[:8])

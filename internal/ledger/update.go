@@ -9,10 +9,10 @@ import (
 )
 
 const (
-	// Format is that of every JSON record. Releases run side by side during a
+	// Format is the version of every JSON record. Releases run side by side during a
 	// deployment, so fields may be added, but none may change.
 	Format = 1
-	// Unchanged is what a change returns, in place of how long to keep its result, to store nothing.
+	// Unchanged means "store nothing". A change returns it in place of the time to keep its result.
 	Unchanged time.Duration = 0
 	// maxConflicts lost swaps in a row mean that the ledger is broken.
 	maxConflicts = 100
@@ -69,7 +69,8 @@ func UpdateRecord[R any](ctx context.Context, l Ledger, key string, change func(
 	})
 }
 
-// Decode reads a record, which has a field "format". Of an absent one, only that is set.
+// Decode reads a JSON record, whose field "format" must be Format. For nil data it
+// returns a new record, with only that field set.
 func Decode[R any](key string, data []byte) (record R, _ error) {
 	var header struct{ Format int }
 	if data == nil {

@@ -26,15 +26,15 @@ func Run(t *testing.T, factory Factory) {
 		"an unused slot is free at once":             unusedSlot,
 		"concurrent callers get exactly the limit":   concurrentCallers,
 
-		"a walk leaves room":                     walkLeavesRoom,
+		"a crawl leaves room":                    walkLeavesRoom,
 		"low-priority calls never burst":         lowNeverBursts,
 		"low-priority calls use the whole limit": lowUsesTheLimit,
 
-		"refused clients are served in order":     ticketsInOrder,
-		"a client has one ticket":                 oneTicketEach,
-		"a ticket lapses after a second":          ticketLapses,
-		"asking again renews a ticket":            ticketIsRenewed,
-		"a lower lane's ticket yields five slots": lowerTicketYields,
+		"refused clients are served in order":         ticketsInOrder,
+		"a client has one ticket":                     oneTicketEach,
+		"a ticket lapses after a second":              ticketLapses,
+		"asking again renews a ticket":                ticketIsRenewed,
+		"a lower priority's ticket yields five slots": lowerTicketYields,
 
 		"a 429 pauses everyone":                        pause,
 		"a pause beyond MaxWait lasts one window":      longPause,
@@ -89,7 +89,7 @@ var (
 	low    = qwetty.SlotRequest{MaxWait: 2 * time.Minute, Walk: true, LowPriority: true}
 )
 
-// from names the client, so that a refusal leaves a ticket.
+// from returns req as that client's. Only a named client keeps its place after a refusal.
 func from(client uint64, req qwetty.SlotRequest) qwetty.SlotRequest {
 	req.Client = client
 	return req

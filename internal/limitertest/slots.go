@@ -83,7 +83,7 @@ func lowNeverBursts(r *rig) {
 	r.wantBurst(low, 1)
 	r.advance(600 * time.Millisecond)
 	r.wantSlot(direct)
-	r.wantWait(low, qwetty.SlotGrant{Wait: time.Second}) // counted from any lane's grant
+	r.wantWait(low, qwetty.SlotGrant{Wait: time.Second}) // counted from the last grant, of any priority
 	r.wantBurst(direct, 57)
 }
 

@@ -32,8 +32,8 @@ func StartVarnish(t *testing.T, backend string) (addr string) {
 	return addr
 }
 
-// varnishAnswers is needed because the port opens before Varnish serves it. Varnish
-// itself refuses a request without a Host, so the backend sees nothing.
+// varnishAnswers reports whether Varnish is ready, which is later than its port opens. It
+// sends a request without a Host, which Varnish refuses itself, so the backend sees nothing.
 func varnishAnswers(addr string) bool {
 	conn, err := net.Dial("tcp", addr)
 	if err != nil {

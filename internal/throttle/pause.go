@@ -3,18 +3,18 @@ package throttle
 import "time"
 
 const (
-	// capHint is the shortest hint that makes a lower limit believable. A
-	// shorter one may belong to a limit per second.
+	// capHint is the shortest Retry-After with which a 429's lower limit is believed.
+	// With a shorter one, the reported limit may be per second.
 	capHint = 5 * time.Second
-	// capHold is how long a lower limit is kept before it is tried again.
+	// capHold is how long such a lower limit is kept before a higher rate is tried.
 	capHold = 5 * time.Minute
 	// reportedPer is the window that a reported limit is taken to be for.
 	// Applied to a longer one, 60 a minute would become 60 an hour.
 	reportedPer = time.Minute
 )
 
-// margin is how long after a hint a pause ends. Retries wake within it, so they
-// are back in the queue before it moves.
+// margin is how much longer a pause lasts than the server asked. Refused calls wake
+// within that time, so they are back in the queue before later calls can pass them.
 func margin(hint time.Duration) time.Duration {
 	return min(hint/4, 500*time.Millisecond)
 }
@@ -38,15 +38,16 @@ func (s *State) pause(rate Rate, r Request) Grant {
 	if !end.After(r.Now) {
 		return Grant{}
 	}
-	// A hint of a day must not lock out for a day those who will not wait for it.
+	// A caller that will not wait out a long pause may try again after one window.
+	// Otherwise one Retry-After of a day would fail every call for a day.
 	if length > r.MaxWait && r.Now.Sub(s.PausedAt) >= rate.Per {
 		return Grant{}
 	}
 	return Grant{Wait: end.Sub(r.Now), Pause: max(s.PausedUntil.Sub(r.Now), 0)}
 }
 
-// adapt learns from the limit that a 429 reports. A higher one than ours
-// teaches nothing: it may be per hour.
+// adapt lowers our limit by what a 429 reports. A reported limit that is higher
+// than ours is ignored, because it may be per hour.
 func (s *State) adapt(rate Rate, o Outcome) {
 	share, ceiling := s.share(rate, o.Now), s.ceiling(rate, o.Now)
 	isLower := o.Limit > 0 && o.Limit < ceiling && rate.Per <= reportedPer
@@ -65,7 +66,7 @@ func (s *State) adapt(rate Rate, o Outcome) {
 	}
 }
 
-// share regains one slot for each window without a 429.
+// share returns the limit after a cut. It regains one slot for each window without a 429.
 func (s *State) share(rate Rate, now time.Time) int {
 	wasRaised := s.CutFrom > 0 && rate.N > s.CutFrom
 	if s.Share == 0 || wasRaised {
@@ -75,8 +76,9 @@ func (s *State) share(rate Rate, now time.Time) int {
 	return s.Share + min(clean, rate.N-s.Share)
 }
 
-// ceiling leaves an adopted limit by 1, 2, 4, … slots a window: a limit that
-// still holds then costs one 429, and one that is gone costs few windows.
+// ceiling returns the lower limit that the server reported, if any. After capHold it adds
+// 1, 2, 4, … slots, doubling each window. If the server's limit still holds, that costs
+// one 429. If it is gone, the full rate is back within a few windows.
 func (s *State) ceiling(rate Rate, now time.Time) int {
 	switch {
 	case s.Cap == 0:

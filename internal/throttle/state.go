@@ -7,7 +7,8 @@ import (
 )
 
 const (
-	// roomShare is the part of the limit that the lower lanes leave to direct calls: 10 of 60.
+	// roomShare is the part of the limit that crawls and low-priority calls leave to
+	// direct calls: 10 of 60.
 	roomShare = 6
 	// lateShare is the part of a window for which an abandoned request may
 	// still be on its way to the server: 1 s of 60.
@@ -89,24 +90,24 @@ type State struct {
 	Cap      int       `json:"cap,omitempty"`
 	CapUntil time.Time `json:"capUntil,omitzero"`
 
-	// Tickets are the clients that wait for a slot, oldest first.
+	// Tickets stand for the clients that wait for a slot, oldest first.
 	Tickets []Ticket `json:"tickets,omitempty"`
 }
 
-// Take grants a slot, or says how long to wait before asking again. The wait
-// is never longer than needed, so nobody has to be told of a freed slot.
+// Take grants a slot, or says how long to wait before asking again. No slot comes
+// free before that wait ends, so the limiter never has to wake a waiting client.
 func (s *State) Take(rate Rate, r Request) Grant {
 	if g := s.pause(rate, r); g.Wait > 0 || rate.N == 0 {
 		return g
 	}
 	s.expire(r.Now)
 	if _, held := s.InFlight[r.ID]; held {
-		return Grant{} // a store may repeat a call whose reply it lost
+		return Grant{} // it has its slot: the ledger repeated this call after a lost reply
 	}
 	p := s.placeOf(r)
 	if wait := s.slotWait(rate, r.Now, p); wait > 0 {
 		if p.reserved > 0 {
-			wait = min(wait, p.lapses.Sub(r.Now)) // those clients may have gone
+			wait = min(wait, p.lapses.Sub(r.Now)) // ask again when the tickets ahead lapse: their clients may have gone
 		}
 		s.keepTicket(p, r.Now.Add(wait))
 		return Grant{Wait: wait}
@@ -120,12 +121,12 @@ func (s *State) Take(rate Rate, r Request) Grant {
 	return Grant{}
 }
 
-// Done starts the window of an attempt's slot. It counts an attempt that it
-// never granted too: the server did.
+// Done records the end of an attempt, whose slot comes free one window later. An attempt
+// that Take never granted uses a slot too, because the server has counted it.
 func (s *State) Done(rate Rate, o Outcome) {
 	if o.Unused {
 		delete(s.InFlight, o.ID)
-		s.LastGrant = time.Time{} // or a lower lane would keep its distance from nothing
+		s.LastGrant = time.Time{} // nothing was sent, so a call of lower priority need not wait after it
 		return
 	}
 	if o.Refused {
@@ -157,7 +158,7 @@ func (s *State) waitBehind(rate Rate, now time.Time, ahead int) time.Duration {
 	return wait
 }
 
-// IdleAt returns when the state stops mattering if nobody uses it.
+// IdleAt returns when the state may be deleted, if nobody uses it until then.
 func (s *State) IdleAt(rate Rate) time.Time {
 	ends := slices.Concat(slices.Collect(maps.Values(s.InFlight)), s.Cooling, []time.Time{s.PausedUntil, s.CapUntil})
 	return slices.MaxFunc(ends, time.Time.Compare).Add(rate.Per)
@@ -171,6 +172,7 @@ func (s *State) expire(now time.Time) {
 	s.Tickets = slices.DeleteFunc(s.Tickets, func(t Ticket) bool { return !t.Lapses.After(now) })
 }
 
+// slotWait returns how long the request at place p must wait for a slot, or 0.
 func (s *State) slotWait(rate Rate, now time.Time, p place) time.Duration {
 	limit := min(s.share(rate, now), s.ceiling(rate, now))
 	free := limit - len(s.InFlight) - len(s.Cooling) - p.reserved
@@ -185,20 +187,20 @@ func (s *State) slotWait(rate Rate, now time.Time, p place) time.Duration {
 	spacing := s.LastGrant.Add(step).Sub(now)
 	var wait time.Duration
 	if free <= limit/roomShare {
-		// A lower lane spends the last slots one at a time, and only when more are
-		// about to come free, so a direct call never waits long for one.
+		// Calls of lower priority take the last slots one at a time, and only when more
+		// are about to come free, so a direct call never waits long for one.
 		oldest := s.freesIn(rate, now, 0)
 		wait = min(oldest, max(oldest-time.Duration(free)*step, spacing))
 	}
 	if lane == Low {
-		wait = max(wait, spacing) // it never bursts, so its slots come free evenly
+		wait = max(wait, spacing) // low-priority calls are spread out, so their slots come free evenly
 	}
 	return wait
 }
 
 // freesIn returns the least time until n+1 more slots are free.
 func (s *State) freesIn(rate Rate, now time.Time, n int) time.Duration {
-	wait := rate.Per // a reply could come right now
+	wait := rate.Per // a request in flight could end now, and free its slot in one window
 	if n < len(s.Cooling) {
 		wait = min(wait, s.Cooling[n].Sub(now))
 	}

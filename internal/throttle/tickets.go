@@ -18,7 +18,8 @@ type Ticket struct {
 	Passed int `json:"passed,omitempty"`
 }
 
-// rank is the lane whose rules apply. A lower lane yields until it is owed a slot.
+// rank is the priority that the ticket has now. After maxPassed slots have gone to others,
+// any ticket counts as that of a direct call, so that no client waits forever.
 func (t Ticket) rank() Lane {
 	if t.Passed >= maxPassed {
 		return Direct
@@ -30,9 +31,9 @@ func (t Ticket) rank() Lane {
 type place struct {
 	index  int // of its own ticket, or -1
 	ticket Ticket
-	// reserved slots belong to the tickets ahead, which all lapse by lapses.
+	// reserved counts the tickets ahead of it. A free slot is kept for each of them.
 	reserved int
-	lapses   time.Time
+	lapses   time.Time // when the last of those tickets ends
 }
 
 func (s *State) placeOf(r Request) place {
@@ -64,7 +65,8 @@ func (s *State) keepTicket(p place, askAgain time.Time) {
 	}
 }
 
-// redeemTicket removes the ticket of a client that got a slot.
+// redeemTicket removes the ticket of a client that got a slot, and counts that slot
+// on the tickets that still wait.
 func (s *State) redeemTicket(p place) {
 	if p.index >= 0 {
 		s.Tickets = slices.Delete(s.Tickets, p.index, p.index+1)

@@ -68,14 +68,14 @@ func listContacts(db *sql.DB) http.HandlerFunc {
 
 func newClient(t *testing.T, url string) *qwetty.Client {
 	c, err := qwetty.NewClient(qwetty.WithAPIKey("ties-test-key"), qwetty.WithBaseURL(url), qwetty.WithoutRateLimit(),
-		qwetty.WithRequestBudget(10*maxRequests)) // so that a walk that never ends fails
+		qwetty.WithRequestBudget(10*maxRequests)) // so that a crawl that never ends fails
 	if err != nil {
 		t.Fatal(err)
 	}
 	return c
 }
 
-// read returns the ids of a walk, until it ends or has given at least that many.
+// read returns the ids of a crawl, until it ends or has given at least that many.
 // It fails if an id comes twice.
 func read(t *testing.T, p *qwetty.Paginator[qwetty.Contact], items int) map[string]bool {
 	t.Helper()
