@@ -2,40 +2,36 @@ package list
 
 import "time"
 
-// A stage may read newItemsShare times the list's length in new items.
-const newItemsShare = 2
-
-// A bound ends a stage that a growing list would lead on for ever. It counts the pages since the
-// stage ran into new items. The pages of old items need no count, as those items come to an end.
+// A bound ends a stage that a growing list would lead on for ever. A stage may pass about as
+// many new items as the list had when the reading began, and then gives up.
 type bound struct {
-	// An item is new if it was written after newAfter, when the list had so many items.
-	newAfter int64
-	length   int
-	newPages int
+	// An item is new if it was written after newAfter, when the list had this length.
+	newAfter           int64
+	length             int
+	oldItems, newItems int
 }
 
-// count adds a page to a stage's bound, by the items that it has moved the stage past.
+// count adds to a stage's bound the items that a page has moved the stage past.
 func (s *server[T]) count(b *bound, passed []Key) {
 	if b.newAfter == 0 {
 		b.newAfter, b.length = s.newAfter, max(b.length, s.length)
 	}
-	isAllNew := true
 	for _, k := range passed {
-		isAllNew = isAllNew && k.changed() > b.newAfter+int64(time.Second) // Date has whole seconds
-		if s.total == 0 && k.changed() <= b.newAfter {
-			b.length++ // only the items show how long the list is
+		switch {
+		case k.changed() <= b.newAfter:
+			b.oldItems++
+		case k.changed() > b.newAfter+int64(time.Second): // Date has whole seconds, so in between it may be either
+			b.newItems++
 		}
 	}
-	s.length = max(s.length, b.length)
-	switch {
-	case !isAllNew:
-		b.newPages = 0
-	case len(passed) > 0, b.newPages > 0:
-		b.newPages++
+	if s.total == 0 {
+		b.length = max(b.length, b.oldItems) // only the items show how long the list is
 	}
+	s.length = max(s.length, b.length)
 }
 
-// outruns reports whether the list grows too fast for the stage with this bound.
-func (s *server[T]) outruns(b bound) bool {
-	return b.newPages > (newItemsShare*b.length+MaxLimit)/max(s.size, 1)
+// isSpent reports whether the new items are more than so many times the list's length. Old
+// items beyond that length count as new: they have no time, or one that is dated back.
+func (b bound) isSpent(times int) bool {
+	return b.newItems+max(b.oldItems-b.length, 0) > times*b.length+MaxLimit
 }

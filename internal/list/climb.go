@@ -7,7 +7,7 @@ package list
 // It is complete at the head. It gives way as a descent does: if the order does not fit its
 // pages, if equal times fill a whole page, or if the list changes faster than it reads. A climb of
 // changes also gives way if it has no time to begin at, or no proof that the server sorts by updatedAt.
-// It needs passes if the server's pages cannot overlap.
+// It needs passes when a descent would.
 type climb[T any] struct {
 	scanner[T]
 	round   *round
@@ -25,7 +25,7 @@ func climbBack(fits orders, since int64) scan {
 	return scan{climbs: true, fits: fits, by: updatedFalling, ties: byID, mark: Key{Updated: since}}
 }
 
-// climbByCreation never passes equal times by their ids, as a cursor has no room for a message's id.
+// climbByCreation does not break ties by id, as a cursor has no room for a message's id.
 func climbByCreation(since int64) scan {
 	return scan{climbs: true, fits: anyOrder, by: createdFalling, mark: Key{Created: since}}
 }
@@ -35,7 +35,7 @@ func (c *climb[T]) take(p *fetched[T]) (items[T], outcome, error) {
 	case c.server.isWhole(&p.Page):
 		return p.all(), complete, nil
 	case c.purpose == changes && c.round.since == 0 && p.canOverlap():
-		// A first round needs every item, which a descent by id reads best. This page has told the next round where to begin.
+		// A first round needs every item, which a descent by id reads best. The round has noted this page's times.
 		return p.all(), givesWay, nil
 	}
 	reached, r := c.advance(p)
@@ -43,10 +43,11 @@ func (c *climb[T]) take(p *fetched[T]) (items[T], outcome, error) {
 		c.search.next = max(c.search.next, c.server.total-1)
 	}
 	isClimbingBack := c.purpose != changes && c.purpose != newMessages
+	isInAnotherOrder := c.usable() == 0 && c.fits != 0
 	switch {
-	case r == cannotOverlap:
+	case r == cannotScan:
 		return reached, needsPasses, nil
-	case isClimbingBack && c.usable() == 0 && c.fits != 0: // the list proves to be in an order where nothing jumps
+	case isClimbingBack && isInAnotherOrder: // nothing jumps in that order, so the descent has missed nothing
 		return reached, complete, nil
 	case r == stuck, r == outrun:
 		return reached, givesWay, nil

@@ -1,6 +1,11 @@
 // Package list reads a list that is paged by offset, and may change meanwhile, so that
 // every item that is there throughout arrives once. It never asks whether the list has changed.
 //
+// A crawl reads a whole list. A feed reads it in rounds, each of which gives what has changed since
+// the last. A checkpoint stores a crawl's place, and a cursor a feed's. "Meta" is the part of a reply
+// with the list's total and its count of pages. Rows are "hidden" if the server drops them from
+// a page after it has cut the page, which then looks short.
+//
 // # The rule
 //
 // A scan reads a list that is sorted by a key, such as the id. Its mark is the last item that
@@ -16,7 +21,8 @@
 //
 // A [Walk] is one reading of a list: a crawl, or one round of a feed. It goes through stages.
 // A stage says which page it wants, and takes that page: it picks the items to deliver, and
-// gives an outcome. It does no I/O. The Walk fetches, drops repeats, and acts on the outcome.
+// gives an outcome. It does no I/O. The Walk fetches, drops repeats, keeps the caller's order, and
+// acts on the outcome.
 //
 //	opening  Plain pages in the caller's order, so that this order comes first. They prove nothing.
 //	descent  A scan from the head of the list, which is page 1, to its end.

@@ -7,8 +7,8 @@ type holding[T any] struct {
 	items items[T]
 	// from is the walk's place when the holding began. A checkpoint stays there, as it cannot store the items.
 	from storedWalk
-	// first is the scan of the first stage, if that followed the order of createdAt. An item
-	// that it has passed has been delivered, or is new and would come out of order.
+	// first is the scan of the first stage, if that followed the order of createdAt. An item that
+	// was created during the walk, in a place that it had passed, is left out to keep the order.
 	first *scan
 }
 
@@ -31,7 +31,8 @@ func (w *Walk[T]) holdBack(fresh items[T], isLast bool) items[T] {
 		return fresh
 	}
 	for i, k := range fresh.keys {
-		if h.first == nil || !h.first.hasPassed(k) {
+		isNewAndLate := k.Created > w.server.began && h.first != nil && h.first.hasPassed(k)
+		if !isNewAndLate {
 			h.items.values, h.items.keys = append(h.items.values, fresh.values[i]), append(h.items.keys, k)
 		}
 	}
@@ -39,10 +40,10 @@ func (w *Walk[T]) holdBack(fresh items[T], isLast bool) items[T] {
 		return items[T]{}
 	}
 	w.holding = nil
-	if w.cfg.Order.Rising {
+	if w.cfg.Plan.first == newMessages {
 		h.items.putOldestFirst(true)
 	} else {
-		h.items.sortByCreation(false)
+		h.items.sortByCreation(w.cfg.Order.Rising)
 	}
 	return h.items
 }

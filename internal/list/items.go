@@ -2,6 +2,7 @@ package list
 
 import (
 	"cmp"
+	"math"
 	"slices"
 )
 
@@ -54,26 +55,30 @@ func (s *items[T]) append(more items[T]) {
 func (s *items[T]) putOldestFirst(byCreation bool) {
 	slices.Reverse(s.values)
 	slices.Reverse(s.keys)
-	if byCreation {
+	if byCreation && !slices.ContainsFunc(s.keys, Key.isUndated) {
 		s.sortByCreation(true)
 	}
 }
 
-// sortByCreation leaves the items as they are if any has no time.
+func (k Key) isUndated() bool { return k.Created == 0 }
+
+// sortByCreation puts the items without a time last.
 func (s *items[T]) sortByCreation(rising bool) {
-	if slices.ContainsFunc(s.keys, func(k Key) bool { return k.Created == 0 }) {
-		return
-	}
 	places := make([]int, len(s.keys))
 	for i := range places {
 		places[i] = i
 	}
-	slices.SortStableFunc(places, func(a, b int) int {
-		if !rising {
-			a, b = b, a
+	rank := func(place int) int64 {
+		switch k := s.keys[place]; {
+		case k.isUndated():
+			return math.MaxInt64
+		case rising:
+			return k.Created
+		default:
+			return -k.Created
 		}
-		return cmp.Compare(s.keys[a].Created, s.keys[b].Created)
-	})
+	}
+	slices.SortStableFunc(places, func(a, b int) int { return cmp.Compare(rank(a), rank(b)) })
 	sorted := items[T]{values: make([]T, len(places)), keys: make([]Key, len(places))}
 	for to, from := range places {
 		sorted.values[to], sorted.keys[to] = s.values[from], s.keys[from]

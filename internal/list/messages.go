@@ -188,8 +188,8 @@ func (m *Messages[C, M]) finishChat() {
 	m.remember(hash)
 	m.visits++
 	// A climb that is resumed after each chat may never finish its page, so the chats count towards its bound.
-	if m.beforePage.Scan.Climbs && m.visits%max(m.chats.server.size/newItemsShare, 1) == 0 {
-		m.beforePage.Bound.NewPages++
+	if m.beforePage.Scan.Climbs {
+		m.beforePage.Bound.NewItems++
 	}
 }
 

@@ -5,8 +5,9 @@ import "cmp"
 // An opening reads plain pages in the caller's order, and delivers them as they come. If the
 // list shifts meanwhile it misses items, so it then gives way to a descent, which adds them.
 //
-// It gives way after its first page or, if it wants all pages, after the last. It is complete
-// only if page 1 is the whole list. It needs passes if the server's pages cannot overlap.
+// It gives way after its first page or, if it wants all pages, after the last or when the list
+// grows faster than it reads. It is complete only if page 1 is the whole list. It
+// needs passes if the server's pages cannot overlap.
 type opening[T any] struct {
 	server        *server[T]
 	wantsAllPages bool
@@ -39,7 +40,7 @@ func (o *opening[T]) take(p *fetched[T]) (items[T], outcome, error) {
 	isLast := o.server.isShort(&p.Page) || last == o.last
 	o.pages, o.last = p.Number, last
 	o.server.count(&o.bound, p.keys)
-	if !o.wantsAllPages || isLast || o.server.outruns(o.bound) {
+	if !o.wantsAllPages || isLast || o.bound.isSpent(1) {
 		return p.all(), givesWay, nil
 	}
 	return p.all(), goesOn, nil

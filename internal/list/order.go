@@ -35,6 +35,7 @@ const (
 
 	byID, byCreated, byUpdated = idRising | idFalling, createdRising | createdFalling, updatedRising | updatedFalling
 	anyOrder                   = byID | byCreated | byUpdated
+	anyRising                  = idRising | createdRising | updatedRising
 )
 
 func (o orders) hasAny(other orders) bool { return o&other != 0 }

@@ -22,9 +22,10 @@ var (
 // passes is the last resort. It reads all plain pages again and again, and delivers nothing
 // until two passes in a row have the same items. Then the list stood still, and it is complete.
 //
-// It fails after maxPasses, or if two equal passes both lack a part of the list. One would not
-// show that: a bulk delete or a burst of inserts can look like a fault of the server's. After
-// a failure the walk starts over, as it does if a list that was too short to scan has grown.
+// It fails after maxPasses, or if two equal passes both lack a part of the list. One incomplete pass
+// proves nothing: a bulk delete or a burst of inserts can look like a fault of the server's. It
+// returns its error with "starts over", so that another Next begins again. It also starts over
+// if a list that was too short to scan has grown.
 //
 // A pass is delivered whole, so a checkpoint holds nothing of this stage.
 type passes[T any] struct {
@@ -77,13 +78,13 @@ func (s *passes[T]) take(p *fetched[T]) (items[T], outcome, error) {
 	now := &s.current
 	hasItems := now.add(p)
 	isOver, fault := now.isOver(&p.Page, hasItems, s.server.hasStalled)
-	if now.bound.newAfter == 0 { // no other stage follows, so only a chase of several minutes spoils a pass
+	if now.bound.newAfter == 0 { // no other stage follows, so only items written minutes into the pass count as new
 		now.bound = bound{newAfter: max(now.first.time()+lookBack, s.server.newAfter), length: s.server.length}
 	}
 	s.server.count(&now.bound, p.keys)
 	isRepeated := s.previous != nil && isOver && maps.Equal(s.previous, now.set)
 	switch {
-	case len(now.set) < len(now.all.keys), !isOver && s.server.outruns(now.bound):
+	case len(now.set) < len(now.all.keys), !isOver && now.bound.isSpent(1):
 		return s.nextPass(nil) // an item came twice, so the list has shifted; or it outruns the pass
 	case !isOver:
 		return items[T]{}, goesOn, nil
@@ -107,7 +108,7 @@ func (s *passes[T]) nextPass(previous set) (items[T], outcome, error) {
 
 // fail lets the walk begin again if it is asked to go on, as the list may have calmed down.
 func (s *passes[T]) fail(err error) (items[T], outcome, error) {
-	s.server.head, s.server.repeatsHead, s.server.newAfter = nil, false, 0
+	s.server.head, s.server.repeatsHead, s.server.newAfter, s.server.wasOutrun = nil, false, 0, false
 	return items[T]{}, startsOver, err
 }
 
@@ -133,25 +134,28 @@ func (s *pass[T]) isEcho(p *Page) bool {
 	return s.pages > 1 && (isCopyOf(s.first) || isCopyOf(s.last))
 }
 
-// isOver reports whether the pass ends at its latest page, and why it then lacks a part of the list.
-// After a scan has stalled, a page that is refused is more likely too deep than past the end.
+// isOver reports whether the pass ends at its latest page and, if it then lacks a part of the list, why.
 func (s *pass[T]) isOver(p *Page, hasItems, hasStalled bool) (_ bool, fault error) {
 	if hasItems {
 		return p.length < s.longest && s.matchesMeta(), nil
 	}
-	size := s.longest
+	// The page is empty, refused or a copy. That is the end, unless something says that more should follow.
+	pageSize := s.longest
 	if s.last.Number <= 1 { // page 1 alone does not show whether the server has a cap
-		size = max(size, p.Limit)
+		pageSize = max(pageSize, p.Limit)
 	}
-	isCutShort := s.last.announcesMore(s.last.Number*size) || s.pages == 1
-	mayLackMore := isCutShort || s.longest == p.Limit && !s.matchesMeta()
+	moreIsAnnounced := s.last.announcesMore(s.last.Number*pageSize) || s.pages == 1
+	fullPagesMayGoOn := s.longest == p.Limit && !s.matchesMeta()
+	mayBeHiddenRows := p.length == 0 && p.announcesMore(s.pages*pageSize) && s.pages-s.last.Number < maxEmptyPages
+	// A refusal after a full page may mean "past the end". Believe that only if meta agrees, and no scan has stalled.
 	isRefusedAfterFullPage := p.Reply == nil && s.last.length == s.longest && s.longest >= minLimit
+	isRefusedTooSoon := isRefusedAfterFullPage && (hasStalled || !s.matchesMeta())
 	switch {
-	case s.pages == 2 && s.isEcho(p) && mayLackMore:
+	case s.pages == 2 && s.isEcho(p) && (moreIsAnnounced || fullPagesMayGoOn):
 		return true, errPageIgnored
-	case p.length == 0 && p.announcesMore(s.pages*size) && s.pages-s.last.Number < maxEmptyPages:
+	case mayBeHiddenRows:
 		return false, nil
-	case isCutShort, isRefusedAfterFullPage && (hasStalled || !s.matchesMeta()):
+	case moreIsAnnounced, isRefusedTooSoon:
 		return true, errTooDeep
 	default:
 		return true, nil

@@ -43,13 +43,21 @@ const (
 	// stuck means that no order fits, that ties fill the page, or that the split cannot be found.
 	stuck
 	// The scanner adds these two.
-	outrun        // the list grows faster than the scan reads
-	cannotOverlap // the server ignores the limit or the page's number, or its pages are tiny
+	outrun     // the list grows faster than the scan reads
+	cannotScan // the server's pages cannot overlap, or the list grows too fast for any scan
 )
 
 func newScan(by orders) scan { return scan{fits: anyOrder, by: by, ties: byID} }
 
 func (s *scan) usable() orders { return s.fits & s.by }
+
+// chases reports whether new items, or changed ones, keep turning up ahead of the scan.
+func (s *scan) chases() bool {
+	return s.climbs || s.usable().hasAny(anyRising) && !s.usable().hasAny(idFalling)
+}
+
+// hasBegun reports whether the scan has passed any page.
+func (s *scan) hasBegun() bool { return s.split != 0 }
 
 // nextPage returns the page to read, for a server whose pages hold size items.
 func (s *scan) nextPage(size int) Request {

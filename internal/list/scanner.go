@@ -2,8 +2,12 @@ package list
 
 import "slices"
 
-// maxEchoes later pages in a row that begin as page 1 did are no coincidence.
-const maxEchoes = 2
+const (
+	// maxEchoes later pages in a row that begin as page 1 did are no coincidence.
+	maxEchoes = 2
+	// A list that outruns a scan, and has grown to maxGrowth times its length, is not scanned again.
+	maxGrowth = 8
+)
 
 // A scanner runs a scan on a real server, for a descent or a climb. The scan needs pages that
 // overlap, so the scanner watches for a server that ignores the limit or the page's number.
@@ -44,7 +48,7 @@ func (s *scanner[T]) advance(p *fetched[T]) (items[T], result) {
 	}
 	s.notePaging(&p.Page)
 	if !p.canOverlap() || s.server.repeatsHead {
-		return items[T]{}, cannotOverlap
+		return items[T]{}, cannotScan
 	}
 	before := s.scan
 	from, to, r := s.apply(&p.Page, s.server.size)
@@ -58,11 +62,22 @@ func (s *scanner[T]) advance(p *fetched[T]) (items[T], result) {
 	s.server.count(&s.bound, p.keys[min(was, is):max(was, is)])
 	if r != ended && s.isOutrun() {
 		r = outrun
+		// Each further scan would find the list several times longer again.
+		if s.server.wasOutrun || s.server.total > maxGrowth*max(s.server.length, MaxLimit) {
+			r = cannotScan
+		}
+		s.server.wasOutrun = true
 	}
 	return p.slice(from, to), r
 }
 
-func (s *scanner[T]) isOutrun() bool { return s.server.outruns(s.bound) }
+// isOutrun is patient with a descent, as the fallback for it costs much more than a few further pages.
+func (s *scanner[T]) isOutrun() bool {
+	if s.climbs {
+		return s.bound.isSpent(1)
+	}
+	return s.chases() && s.bound.isSpent(2)
+}
 
 // notePaging learns from a later page whether the server honours its limit and its number.
 func (s *scanner[T]) notePaging(p *Page) {

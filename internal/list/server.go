@@ -20,6 +20,7 @@ type server[T any] struct {
 	honoursLimit     bool // a page has had the length that was asked for, and not a fixed one
 	repeatsHead      bool // later pages have begun as page 1 did
 	ownOrderHasNoKey bool // the caller's own order is not that of any key, so no scan can follow it
+	wasOutrun        bool // the list has grown faster than a scan read it
 	hasStalled       bool // a scan knew the order, and still could not go on
 }
 

@@ -65,7 +65,8 @@ type storedSearch struct {
 type storedBound struct {
 	NewAfter int64 `json:"After,omitempty"`
 	Length   int   `json:"Length,omitempty"`
-	NewPages int   `json:"NewPages,omitempty"`
+	OldItems int   `json:"OldItems,omitempty"`
+	NewItems int   `json:"NewItems,omitempty"`
 }
 
 type storedRound struct {
@@ -152,6 +153,9 @@ func (o *opening[T]) store(s *storedWalk) {
 
 func (d *descent[T]) store(s *storedWalk) {
 	s.Scan, s.Bound, s.ClimbFrom = d.scan.stored(), d.bound.stored(), d.climbFrom
+	if d.doubt != nil { // the short page has not been delivered yet
+		s.Scan = d.doubt.before.stored()
+	}
 }
 
 func (c *climb[T]) store(s *storedWalk) { s.Scan, s.Bound = c.scan.stored(), c.bound.stored() }
@@ -159,11 +163,11 @@ func (c *climb[T]) store(s *storedWalk) { s.Scan, s.Bound = c.scan.stored(), c.b
 func (*passes[T]) store(*storedWalk) {}
 
 func (b bound) stored() storedBound {
-	return storedBound{NewAfter: b.newAfter, Length: b.length, NewPages: b.newPages}
+	return storedBound{NewAfter: b.newAfter, Length: b.length, OldItems: b.oldItems, NewItems: b.newItems}
 }
 
 func (s *storedWalk) liveBound() bound {
-	b := bound{newAfter: s.Bound.NewAfter, length: s.Bound.Length, newPages: s.Bound.NewPages}
+	b := bound{newAfter: s.Bound.NewAfter, length: s.Bound.Length, oldItems: s.Bound.OldItems, newItems: s.Bound.NewItems}
 	if b.newAfter == 0 { // the token has no length, and the list is at least as long as each of these
 		b.length = max(s.Total, s.Scan.Split, s.Delivered)
 	}

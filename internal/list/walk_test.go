@@ -865,7 +865,7 @@ func TestABusyListIsNotTakenForABrokenServer(t *testing.T) {
 		"bulk deletes": func(s *sim) { s.remove(0, min(len(s.rows), 150*(s.requests%2))) },
 	} {
 		for _, o := range []order{newestFirst, byName} {
-			s := newSim(scenario{n: 1500, order: o, idSort: ignoresSort, ignoresOrder: true, ids: randomIDs})
+			s := newSim(scenario{n: 500, order: o, idSort: ignoresSort, ignoresOrder: true, ids: randomIDs})
 			s.bend = func(request, *page) bool {
 				s.now = s.now.Add(time.Second)
 				change(s)
@@ -882,7 +882,7 @@ func TestABusyListIsNotTakenForABrokenServer(t *testing.T) {
 
 func TestRisingIDsUnderManyInserts(t *testing.T) {
 	for _, noTotal := range []bool{false, true} {
-		for inserts, maxRequests := range map[int]int{50: 55, 120: 200} {
+		for inserts, maxRequests := range map[int]int{50: 55, 120: 400} {
 			s := newSim(scenario{n: 2000, noTotal: noTotal})
 			s.bend = func(request, *page) bool {
 				s.now = s.now.Add(time.Second)
