@@ -39,15 +39,15 @@ func (l *lookup) close() {
 	l.book.Close()
 }
 
-// findChecked returns the number's chats, best first. If there are at least so many, it asks
-// the server about the best. The index does not learn that a chat was deleted, or its channel disconnected.
-func (l *lookup) findChecked(ctx context.Context, atLeast int) ([]phonebook.Match[Chat], error) {
+// findChecked returns the number's chats, best first. It asks the server about the best if that is
+// doubtful, or if there are checkFrom or more: the index does not learn that a chat was deleted, or its channel disconnected.
+func (l *lookup) findChecked(ctx context.Context, checkFrom int) ([]phonebook.Match[Chat], error) {
 	for {
 		matches, err := l.book.Find(ctx)
 		if errors.Is(err, phonebook.ErrNoChat) {
 			return nil, fmt.Errorf("%w: %w", ErrNotFound, err)
 		}
-		if err != nil || len(matches) < atLeast || matches[0].Chat != nil {
+		if err != nil || len(matches) < checkFrom && !matches[0].IsDoubtful || matches[0].Chat != nil {
 			return matches, err
 		}
 		best := matches[0]
@@ -98,9 +98,14 @@ func (l *lookup) Pages() list.Source[Chat] {
 	return pagesWithin[Chat](l.call, rt)
 }
 
-// WaitForIndex implements phonebook.Server.
-func (l *lookup) WaitForIndex(ctx context.Context, d time.Duration) error {
-	l.permit.Return()
+// ReturnPermit implements phonebook.Server.
+func (l *lookup) ReturnPermit() { l.permit.Return() }
+
+// IsLimitBusy implements phonebook.Server.
+func (l *lookup) IsLimitBusy() bool { return l.throttle.IsBusy(l.clock.Now()) }
+
+// Wait implements phonebook.Server.
+func (l *lookup) Wait(ctx context.Context, d time.Duration) error {
 	l.clock.Park(ctx, d)
 	return l.throttle.Interrupted(ctx)
 }

@@ -252,3 +252,36 @@ func TestStoredPinsWithOwnersStillOpen(t *testing.T) {
 		s.wantRequests(t, 0)
 	}
 }
+
+func TestARotationAfterARefusalLeavesOnePin(t *testing.T) {
+	s, chat := newOrganization(t, newSpyLedger())
+	s.Fail(mock.SendMessage, mock.Status(429))
+	if _, err := s.withKey("old", oneAttempt).Notify(t.Context(), "order-7", customer, notice); !qwetty.IsRetryable(err) {
+		t.Fatal(err)
+	}
+	for _, key := range []string{"new", "old"} {
+		s.DeleteChat(chat)
+		chat = s.addChat(customer, time.Minute)
+		_, err := s.withKey(key).Notify(t.Context(), "order-7", customer, notice)
+		must(t, err)
+		_, err = s.withKey("old").Notified(t.Context(), "order-7", customer)
+		must(t, err)
+	}
+	if len(s.Sent()) != 1 {
+		t.Errorf("%d messages, want 1", len(s.Sent()))
+	}
+}
+
+func TestAnOrganizationWhoseSendWasRefusedStillSendsAfterAnother(t *testing.T) {
+	l := newSpyLedger()
+	first, firstChat := newOrganization(t, l)
+	second, secondChat := newOrganization(t, l)
+	first.Fail(mock.SendMessage, mock.Status(429))
+	if _, err := first.process(oneAttempt).Notify(t.Context(), "order-7", customer, notice); !qwetty.IsRetryable(err) {
+		t.Fatal(err)
+	}
+	for range 2 {
+		second.mustNotify(t, secondChat, noticeText)
+		first.mustNotify(t, firstChat, noticeText)
+	}
+}

@@ -15,7 +15,8 @@ import (
 const (
 	// A row is read up to its first gap, so a pin that was passed must outlive the pins after it.
 	keepPassed = Keep + 24*time.Hour
-	// What is known of two owners must outlive the pins that the earlier one goes on writing.
+	// keepOwners is for the record that two owners are one organization. It must outlive every
+	// pin of the old API key, which may stay in use for a while after the new one has begun.
 	keepOwners = 2 * Keep
 )
 
@@ -48,7 +49,7 @@ func pinKey(number, key string, place int) string {
 	return "pin:" + Hash(number, key, strconv.Itoa(place))
 }
 
-// findPin sets the job's pin to its organization's, or else to the free place at the end of the row.
+// findPin sets the job's pin to its organization's, or else to a place in the row that is free.
 func (j *Job) findPin(ctx context.Context, number string) error {
 	var row []*pin
 	for {
@@ -72,6 +73,22 @@ func (j *Job) findPin(ctx context.Context, number string) error {
 		}
 		if isOurs {
 			j.pin, j.passed = p, row[:place]
+			return nil
+		}
+	}
+	return j.takeUnusedPin(ctx, row)
+}
+
+// takeUnusedPin prefers, to the free place, another owner's pin under which nothing was sent. That
+// owner may be our own old API key, with a chat that is gone. With two pins, both could send.
+func (j *Job) takeUnusedPin(ctx context.Context, row []*pin) error {
+	for place, p := range row {
+		b := newBook(j.Sender.ledger, p.ChatID, j.Key)
+		if err := b.load(ctx); err != nil {
+			return err
+		}
+		if b.outcome().State == NotSent {
+			j.pin, j.passed = &pin{key: p.key, stored: p.stored}, row[:place]
 			break
 		}
 	}

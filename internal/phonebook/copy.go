@@ -16,7 +16,7 @@ const (
 	minChanges, changesShare = 300, 25
 	// A round of more than shortRound pages is worth sparing the next process.
 	shortRound = 2
-	// maxCopyTime bounds what the copy may cost a call.
+	// maxCopyTime bounds one load or save. All of a call's get half of its time.
 	maxCopyTime = 10 * time.Second
 	// After a failure the copy is left alone for a time that doubles.
 	firstCopyPause, maxCopyPause = time.Minute, time.Hour
@@ -43,7 +43,7 @@ func (x *Index[C]) isWorthSaving(r *reading[C], isCrawl, gaveUp bool) bool {
 }
 
 // prepareCrawl asks for the lease, and loads what other processes have crawled.
-func (x *Index[C]) prepareCrawl(ctx context.Context, l *Lookup[C]) (hasLoaded, mustWait bool) {
+func (x *Index[C]) prepareCrawl(ctx context.Context, l *Lookup[C]) (hasLoaded, isAnothers bool) {
 	now := l.Clock.Now()
 	if x.copy == nil || x.copy.lease.isFresh(now) {
 		return false, false
@@ -54,19 +54,21 @@ func (x *Index[C]) prepareCrawl(ctx context.Context, l *Lookup[C]) (hasLoaded, m
 		}
 		isOurs, err := x.copy.lease.take(ctx, now)
 		if !isOurs {
-			mustWait = err == nil
+			isAnothers = err == nil
 			return err
 		}
 		_, hasLoaded, err = x.loadIfAhead(ctx, now, header.isAheadOf)
 		return err
 	})
-	return hasLoaded, mustWait
+	return hasLoaded, isAnothers
 }
 
 // stopCrawling gives back the lease. A process that has never saved does so first: it may be
 // one of many that make a single call, and read too few pages for a regular save.
 func (x *Index[C]) stopCrawling(ctx context.Context, l *Lookup[C]) {
-	if x.crawl != nil && x.crawl.unsavedPages > 0 && !x.copy.hasSaved {
+	var hasNews bool
+	x.locked(func() { hasNews = x.hasNews })
+	if hasNews && !x.crawlBegan.IsZero() && !x.copy.hasSaved {
 		x.syncCopy(ctx, l)
 	}
 	x.copy.lease.release(ctx)
@@ -92,20 +94,16 @@ func (x *Index[C]) syncCopy(ctx context.Context, l *Lookup[C]) {
 
 // useCopy bounds the time of work on the ledger, and keeps its failure from failing the call.
 func (x *Index[C]) useCopy(ctx context.Context, l *Lookup[C], work func(context.Context) error) {
-	c := x.copy
-	if c == nil || l.Clock.Now().Before(c.pausedUntil) || ctx.Err() != nil {
+	c, began := x.copy, l.Clock.Now()
+	timeout := min(maxCopyTime, l.copyTime, throttle.TimeLeft(ctx)/2)
+	if c == nil || began.Before(c.pausedUntil) || timeout <= 0 {
 		return
 	}
-	timeout := min(maxCopyTime, throttle.TimeLeft(ctx)/2)
-	// The last fifth of the time is for deleting chunks, which a save that timed out has left too.
-	workCtx, cancelWork := l.Clock.WithTimeout(ctx, timeout-timeout/5)
-	defer cancelWork()
-	cleanCtx, cancelClean := l.Clock.WithTimeout(ctx, timeout)
-	defer cancelClean()
-
-	err := work(workCtx)
-	c.deleteGarbage(cleanCtx)
-	if err == nil {
+	bounded, cancel := l.Clock.WithTimeout(ctx, timeout)
+	defer cancel()
+	err := work(bounded)
+	l.copyTime -= l.Clock.Now().Sub(began)
+	if err == nil || ctx.Err() != nil {
 		return
 	}
 	c.failures++
@@ -120,7 +118,7 @@ func (x *Index[C]) loadIfAhead(ctx context.Context, now time.Time, isAhead func(
 		if err != nil || !x.isNews(theirs, now) {
 			break
 		}
-		if theirs.SearchIsBlind {
+		if theirs.SearchIsBlind && !x.currentStatus().searchHasHit {
 			x.locked(func() { x.searchMisses, x.lastSearch = missesForBlind, now })
 		}
 		if x.crawl == nil || !x.crawlBegan.IsZero() && !isAhead(theirs, x.header()) {
@@ -129,7 +127,7 @@ func (x *Index[C]) loadIfAhead(ctx context.Context, now time.Time, isAhead func(
 		if err := x.load(ctx, theirs); !errors.Is(err, errDamaged) {
 			return theirs, err == nil, err
 		}
-		x.copy.known = theirs.stored // so that it is overwritten, unless that has just happened
+		x.copy.known = theirs.stored // it is damaged, or another process has just replaced it: the header will tell
 	}
 	return theirs, false, err
 }
@@ -176,7 +174,7 @@ func (x *Index[C]) save(ctx context.Context, old, next header, now time.Time) er
 
 func (x *Index[C]) markSaved() {
 	x.copy.failures, x.copy.hasSaved = 0, true
-	x.locked(func() { x.changes = 0 })
+	x.locked(func() { x.changes, x.hasNews = 0, false })
 	for _, r := range []*reading[C]{x.crawl, x.round} {
 		if r != nil {
 			r.unsavedPages = 0

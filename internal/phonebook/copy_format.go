@@ -19,6 +19,8 @@ const (
 	// copyFormat is part of the copy's name, so releases with different formats never meet.
 	copyFormat = 1
 	chunkSize  = 64 << 10
+	// maxChunks hold ten million chats. A header with more is damaged.
+	maxChunks = 10_000
 )
 
 var errDamaged = errors.New("the saved index of phone numbers is damaged")
@@ -31,7 +33,7 @@ type savedCopy struct {
 	lease  lease
 	// known is the header that this index wrote, loaded or found damaged.
 	known []byte
-	// garbage is the generation that lost the last swap or never got to it.
+	// garbage is a generation that no header names, with the count of chunks that are still to be deleted.
 	garbage     header
 	hasSaved    bool
 	failures    int
@@ -82,7 +84,7 @@ func (c *savedCopy) readHeader(ctx context.Context) (header, error) {
 		return header{}, err
 	}
 	var h header
-	if json.Unmarshal(stored, &h) != nil || len(h.Generation) != len(rand.Text()) {
+	if json.Unmarshal(stored, &h) != nil || len(h.Generation) != len(rand.Text()) || h.Chunks > maxChunks {
 		h = header{}
 	}
 	h.stored = stored
@@ -108,6 +110,9 @@ func (c *savedCopy) readChunks(ctx context.Context, h header) (data []byte, _ er
 
 // write replaces the old copy, unless another process does so first.
 func (c *savedCopy) write(ctx context.Context, old, next header, data []byte, keep time.Duration) error {
+	if err := c.deleteGarbage(ctx); err != nil { // or a slow ledger would fill up with half copies
+		return err
+	}
 	next.Format, next.Generation = copyFormat, rand.Text()
 	next.CrawlBegan = next.CrawlBegan.UTC()
 	for chunk := range slices.Chunk(data, chunkSize) {
@@ -124,26 +129,26 @@ func (c *savedCopy) write(ctx context.Context, old, next header, data []byte, ke
 	switch {
 	case err != nil: // the swap may have worked, so either generation may be in use
 		c.garbage = header{}
+		return err
 	case swapped:
 		c.garbage, c.known = old, stored
 	}
-	return err
+	return c.deleteGarbage(ctx)
 }
 
-// deleteGarbage deletes what it can. The rest expires with its crawl.
-func (c *savedCopy) deleteGarbage(ctx context.Context) {
-	garbage := c.garbage
-	c.garbage = header{}
-	for i := range garbage.Chunks {
-		key := c.chunkKey(garbage, i)
+// deleteGarbage goes on where its last call stopped. What a process leaves behind expires with its crawl.
+func (c *savedCopy) deleteGarbage(ctx context.Context) error {
+	for ; c.garbage.Chunks > 0; c.garbage.Chunks-- {
+		key := c.chunkKey(c.garbage, c.garbage.Chunks-1)
 		chunk, err := c.ledger.Get(ctx, key)
-		if err != nil || chunk == nil {
-			return
+		if err == nil && chunk != nil {
+			_, err = c.ledger.Swap(ctx, key, chunk, nil, time.Minute)
 		}
-		if _, err := c.ledger.Swap(ctx, key, chunk, nil, time.Minute); err != nil {
-			return
+		if err != nil {
+			return err
 		}
 	}
+	return nil
 }
 
 // A storedEntry is followed by the chat's id.

@@ -21,8 +21,8 @@
 //
 // With a ledger, the index is saved there, so that the next process need not crawl again.
 // The copy is a cache: if anything is wrong with it, the server is read. A copy may be
-// months old, so it answers nothing until a whole round has followed it. One process
-// crawls at a time, and the others load what it saves.
+// months old, so it answers nothing until a whole round has followed it. While slots are
+// short, one process crawls at a time, and the others load what it saves.
 //
 // # The files
 //

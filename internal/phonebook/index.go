@@ -27,11 +27,14 @@ type Index[C any] struct {
 	table table
 	// changes counts the entries that have changed since the last save.
 	changes int
+	// hasNews says that the next process would have to repeat a request, if the index is not saved.
+	hasNews bool
 	// lookups are those in progress, by the key of their number.
 	lookups map[string][]*Lookup[C]
 	// unanswered has the lookups that failed, for their next try to go on from.
-	unanswered map[job]progress
-	finding    int // counts the calls of Find in progress
+	unanswered map[job]earlierTry
+	sweptAt    time.Time // when those were last cleared of lapsed ones
+	finding    int       // counts the calls of Find in progress
 	isReading  bool
 
 	reader[C] // belongs to the call that has set isReading
@@ -44,6 +47,9 @@ type status struct {
 	asOf time.Time
 	// isComplete says that the crawl has ended, and isInRound that a round is half read.
 	isComplete, isInRound bool
+	roundIsWanted         bool // by a lookup that may be waiting
+	// These say who is reading a page, and whether another process holds the lease on the crawl.
+	readerIsLow, isFollowing bool
 	// rounds counts the crawl too. heads counts the reads of the newest page, by any call.
 	rounds, heads sequence
 	steps         int // counts the pages that the index has read, and the copies that it has loaded
@@ -64,7 +70,7 @@ func (s *sequence) end(number int) { s.lastEnded = max(s.lastEnded, number) }
 // NewIndex returns an empty index. The secret stands for the API key, the address and the
 // query. With a ledger, all indexes of one secret share a saved copy.
 func NewIndex[C any](summarize func(C) Summary, secret string, l ledger.Ledger) *Index[C] {
-	x := &Index[C]{summarize: summarize, salt: secret, table: newTable(), lookups: map[string][]*Lookup[C]{}, unanswered: map[job]progress{}}
+	x := &Index[C]{summarize: summarize, salt: secret, table: newTable(), lookups: map[string][]*Lookup[C]{}, unanswered: map[job]earlierTry{}}
 	x.crawl = newCrawl[C]()
 	if l != nil {
 		x.copy = newSavedCopy(l, secret)
@@ -136,14 +142,16 @@ func (x *Index[C]) beginReading(l *Lookup[C]) bool {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	l.isWaiting = x.isReading
-	x.isReading = true
+	if !x.isReading {
+		x.isReading, x.readerIsLow = true, l.LowPriority
+	}
 	return !l.isWaiting
 }
 
 func (x *Index[C]) endReading() {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	x.isReading = false
+	x.isReading, x.readerIsLow = false, false
 	for _, lookups := range x.lookups {
 		for _, l := range lookups {
 			if l.isWaiting {

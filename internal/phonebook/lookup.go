@@ -12,6 +12,7 @@ import (
 	"github.com/qwetty-go/qwetty/internal/clock"
 	"github.com/qwetty-go/qwetty/internal/list"
 	"github.com/qwetty-go/qwetty/internal/phone"
+	"github.com/qwetty-go/qwetty/internal/throttle"
 )
 
 const (
@@ -35,8 +36,12 @@ type Server[C any] interface {
 	Newest(context.Context) ([]C, error)
 	// Pages fetches the pages of the index, which other calls may be waiting for.
 	Pages() list.Source[C]
-	// WaitForIndex parks the call until it is woken or the time has passed, and returns why it must stop, or nil.
-	WaitForIndex(context.Context, time.Duration) error
+	// ReturnPermit undoes Prepare, before the call reads or waits for the index.
+	ReturnPermit()
+	// Wait parks the call until it is woken or the time has passed, and returns why it must stop, or nil.
+	Wait(context.Context, time.Duration) error
+	// IsLimitBusy reports whether requests have had to wait for the rate limit of late.
+	IsLimitBusy() bool
 	// OnCopyFailed is told why the saved copy could not be loaded or saved.
 	OnCopyFailed(context.Context, error)
 }
@@ -55,6 +60,8 @@ type Query[C any] struct {
 type Match[C any] struct {
 	ID             string
 	IsDisconnected bool
+	// IsDoubtful says that the search has missed it, and may be right: the chat may have another number by now.
+	IsDoubtful bool
 	// Chat is nil unless the server has shown it during this lookup. It must not be changed.
 	Chat *C
 }
@@ -66,8 +73,14 @@ type Lookup[C any] struct {
 
 	began  time.Time // zero before the first Find
 	before status    // the index's, at that time
-	progress
-	denied []string // the chats that the server says are gone
+	// roundsBefore had begun before the job's first try.
+	roundsBefore  int
+	hasSearched   bool
+	searchMissed  bool
+	missIsCounted bool // against the search
+	// copyTime is what the saved copy may still cost this call.
+	copyTime time.Duration
+	denied   []string // the chats that the server says are gone
 
 	// The index's lock guards these.
 	shown     map[string]candidate[C] // by id
@@ -81,15 +94,14 @@ type candidate[C any] struct {
 
 type job struct{ number, key string }
 
-// A job's progress outlasts a try that fails. If each try wanted a round of its own, none
-// would finish where a round takes longer than a call.
-type progress struct {
-	// These rounds and reads of the newest page had begun before the first try.
-	roundsBefore, headsBefore int
-	hasSearched               bool
-	searchMissed              bool // and that has not been counted against the search yet
-	lastTried                 time.Time
+// An earlierTry is what a job keeps of a try that failed. If each try wanted a round of its
+// own, none would finish where a round takes longer than a call.
+type earlierTry struct {
+	roundsBefore int
+	endedAt      time.Time
 }
+
+func (t earlierTry) hasLapsed(now time.Time) bool { return now.Sub(t.endedAt) > rememberTries }
 
 // NewLookup returns a lookup that has done nothing. Close must follow.
 func (x *Index[C]) NewLookup(q Query[C]) *Lookup[C] {
@@ -98,23 +110,22 @@ func (x *Index[C]) NewLookup(q Query[C]) *Lookup[C] {
 
 func (l *Lookup[C]) job() job { return job{l.Number.Key, l.Key} }
 
-func (l *Lookup[C]) begin() {
+func (l *Lookup[C]) begin(ctx context.Context) {
 	x := l.index
-	l.began = l.Clock.Now()
+	l.began, l.copyTime = l.Clock.Now(), throttle.TimeLeft(ctx)/2
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	x.lookups[l.Number.Key] = append(x.lookups[l.Number.Key], l)
 	l.startOver()
-	if earlier, ok := x.unanswered[l.job()]; ok && l.began.Sub(earlier.lastTried) <= rememberTries {
-		l.progress = earlier
-		l.hasSearched = earlier.searchMissed // what a hit showed is not kept
+	if earlier, ok := x.unanswered[l.job()]; ok && !earlier.hasLapsed(l.began) {
+		l.roundsBefore = earlier.roundsBefore
 	}
 }
 
-// startOver needs the index's lock.
+// startOver forgets what has been read so far. It needs the index's lock.
 func (l *Lookup[C]) startOver() {
-	l.before = l.index.status
-	l.progress = progress{roundsBefore: l.before.rounds.begun, headsBefore: l.before.heads.begun}
+	l.before, l.roundsBefore = l.index.status, l.index.rounds.begun
+	l.hasSearched, l.searchMissed = false, false
 }
 
 // Close ends the lookup.
@@ -131,7 +142,7 @@ func (l *Lookup[C]) Close() {
 // Find returns the number's chats, best first, or ErrNoChat.
 func (l *Lookup[C]) Find(ctx context.Context) ([]Match[C], error) {
 	if l.began.IsZero() {
-		l.begin()
+		l.begin(ctx)
 	}
 	l.index.locked(func() { l.index.finding++ })
 	defer l.leave(ctx)
@@ -145,7 +156,7 @@ func (l *Lookup[C]) Find(ctx context.Context) ([]Match[C], error) {
 		case l.isAnswered(v):
 			return l.answer(v)
 		default:
-			err = l.readIndex(ctx)
+			err = l.readIndex(ctx, v)
 		}
 		if err != nil {
 			l.rememberTry()
@@ -171,7 +182,8 @@ func (l *Lookup[C]) leave(ctx context.Context) {
 type view[C any] struct {
 	status
 	chats []candidate[C] // best first
-	// isInTable says that the table has a chat of the number, which need not be among those.
+	// isInTable says that the table has a chat of the number. Before a round has followed a
+	// loaded copy, such a chat is left out of chats.
 	isInTable bool
 }
 
@@ -199,14 +211,16 @@ func (l *Lookup[C]) view() view[C] {
 	return view[C]{status: x.status, chats: chats, isInTable: len(x.table.byNumber[number]) > 0}
 }
 
+// trustsTable reports whether a chat from the table may be taken for the number's.
+func (l *Lookup[C]) trustsTable(v view[C]) bool { return l.began.Sub(v.asOf) <= trustHits }
+
 func (l *Lookup[C]) isAnswered(v view[C]) bool {
-	age := l.began.Sub(v.asOf)
 	isUsable := len(v.chats) > 0 && v.chats[0].state == connected // or else it is worth reading on for another
-	if isUsable && (age <= trustHits || v.chats[0].chat != nil) {
+	if isUsable && (v.chats[0].chat != nil || l.trustsTable(v)) {
 		return true
 	}
 	hasOwnRound := v.rounds.lastEnded > max(l.roundsBefore, l.before.rounds.lastEnded)
-	isCurrent := hasOwnRound || l.LowPriority && age <= trustMisses
+	isCurrent := hasOwnRound || l.LowPriority && l.began.Sub(v.asOf) <= trustMisses
 	return v.isComplete && !v.asOf.IsZero() && isCurrent
 }
 
@@ -218,34 +232,46 @@ func (l *Lookup[C]) answer(v view[C]) ([]Match[C], error) {
 	if best := v.chats[0]; best.chat != nil {
 		l.Confirm(best.id)
 	}
+	isDoubtful := l.searchMissed && !v.searchIsBlind() && v.rounds.lastEnded == l.before.rounds.lastEnded
 	matches := make([]Match[C], len(v.chats))
 	for i, c := range v.chats {
-		matches[i] = Match[C]{ID: c.id, IsDisconnected: c.state == disconnected, Chat: c.chat}
+		matches[i] = Match[C]{ID: c.id, IsDisconnected: c.state == disconnected, IsDoubtful: isDoubtful, Chat: c.chat}
 	}
 	return matches, nil
 }
 
 func (l *Lookup[C]) rememberTry() {
-	l.lastTried = l.Clock.Now()
-	l.index.locked(func() { l.index.unanswered[l.job()] = l.progress })
+	x, now := l.index, l.Clock.Now()
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if now.Sub(x.sweptAt) >= time.Minute {
+		x.sweptAt = now
+		maps.DeleteFunc(x.unanswered, func(_ job, t earlierTry) bool { return t.hasLapsed(now) })
+	}
+	x.unanswered[l.job()] = earlierTry{roundsBefore: l.roundsBefore, endedAt: now}
 }
 
-// wantsCrawl reports whether the crawl should go on, rather than a round. A round is of use
-// only if the table has a chat of the number, which it is too old to vouch for.
+// wantsCrawl reports whether the crawl should go on, rather than a round. During the crawl a
+// round is of use only if the table has a chat of the number that cannot be trusted yet.
 func (l *Lookup[C]) wantsCrawl(v view[C]) bool {
-	return v.rounds.begun > 0 && !v.isComplete && (!v.isInTable || l.began.Sub(v.asOf) <= trustHits)
+	return v.rounds.begun > 0 && !v.isComplete && (!v.isInTable || l.trustsTable(v))
 }
 
 // readIndex reads a page of the index, or waits while another call does.
-func (l *Lookup[C]) readIndex(ctx context.Context) error {
-	if !l.index.beginReading(l) {
-		return l.Server.WaitForIndex(ctx, clock.Forever)
+func (l *Lookup[C]) readIndex(ctx context.Context, v view[C]) error {
+	x := l.index
+	l.Server.ReturnPermit()
+	if v.isInTable && !l.wantsCrawl(v) {
+		x.locked(func() { x.roundIsWanted = true }) // or the call that reads would crawl on to the end
 	}
-	defer l.index.endReading()
+	if !x.beginReading(l) {
+		return l.Server.Wait(ctx, clock.Forever)
+	}
+	defer x.endReading()
 	if l.isAnswered(l.view()) { // by the page that ended a moment ago
 		return nil
 	}
-	return l.index.readPage(ctx, l)
+	return x.readPage(ctx, l)
 }
 
 // Show takes a chat that the caller has fetched.
@@ -257,10 +283,10 @@ func (l *Lookup[C]) Forget(chatID string) {
 	l.denied = append(l.denied, chatID)
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	x.table.markGone(chatID)
-	if wasGoneAtSearch := l.searchMissed && x.searchMisses == 0; !wasGoneAtSearch {
+	if wasGone := x.table.markGone(chatID); !wasGone {
 		// It may have been replaced a moment ago, so what was read before proves nothing.
 		l.startOver()
+		x.hasNews = true
 	}
 }
 

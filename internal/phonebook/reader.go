@@ -2,7 +2,6 @@ package phonebook
 
 import (
 	"context"
-	"maps"
 	"time"
 
 	"github.com/qwetty-go/qwetty/internal/list"
@@ -46,15 +45,21 @@ func (x *Index[C]) readPage(ctx context.Context, l *Lookup[C]) error {
 	if !x.crawlBegan.IsZero() && now.Sub(x.crawlBegan) >= maxAge {
 		x.replace(newTable(), newCrawl[C](), nil, time.Time{})
 	}
-	r := x.nextReading(l.wantsCrawl(l.view()))
+	v := l.view()
+	r := x.nextReading(l.wantsCrawl(v) && !v.roundIsWanted)
 	isCrawl := r == x.crawl
 	if isCrawl {
-		switch hasLoaded, mustWait := x.prepareCrawl(ctx, l); {
+		hasLoaded, isAnothers := x.prepareCrawl(ctx, l)
+		// While the limit has room, crawling beside the lease's holder costs nobody a slot, and the holder may be slow.
+		mustWait := isAnothers && l.Server.IsLimitBusy()
+		switch {
 		case hasLoaded:
 			return nil // the copy may change what l needs next
 		case mustWait:
-			return l.Server.WaitForIndex(ctx, pollEvery)
+			x.locked(func() { x.isFollowing = true })
+			return l.Server.Wait(ctx, pollEvery)
 		}
+		x.locked(func() { x.isFollowing = false })
 	}
 	if !r.hasBegun() {
 		x.beginRound(r, now)
@@ -88,7 +93,6 @@ func (x *Index[C]) beginRound(r *reading[C], now time.Time) {
 	if r == x.crawl {
 		x.table = newTable() // a first page may have failed long ago, and searches have added to it since
 	}
-	maps.DeleteFunc(x.unanswered, func(_ job, p progress) bool { return now.Sub(p.lastTried) > rememberTries })
 }
 
 // addingAll adds every chat of a page at once. The list's reader would hold some back for their order.
@@ -116,6 +120,7 @@ func (x *Index[C]) notePage(r *reading[C]) {
 	r.unsavedPages++
 	x.steps++
 	x.owesPage = false
+	x.hasNews = x.hasNews || r == x.crawl || r.pages > 1
 	if x.crawlBegan.IsZero() {
 		x.crawlBegan, x.asOf = r.began, r.began
 	}
@@ -130,7 +135,7 @@ func (x *Index[C]) endRound(r *reading[C]) {
 		x.rounds.end(r.number)
 	}
 	if r == x.round && !r.isResumed {
-		x.asOf = r.began
+		x.asOf, x.roundIsWanted = r.began, false
 	}
 	if r == x.round || x.round == nil {
 		x.round = r.nextRound()
@@ -145,7 +150,8 @@ func (x *Index[C]) replace(t table, crawl, round *reading[C], crawlBegan time.Ti
 	x.crawl, x.round, x.crawlBegan = crawl, round, crawlBegan
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	x.table, x.changes = t, 0
+	x.table, x.changes, x.hasNews = t, 0, false
+	x.isFollowing = x.isFollowing && crawl != nil
 	x.steps++
 	x.asOf, x.isComplete, x.isInRound = time.Time{}, crawl == nil, round.hasBegun()
 	x.rounds.begin() // from now on the table takes what the server shows

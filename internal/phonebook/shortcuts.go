@@ -15,7 +15,7 @@ const (
 	missesForBlind = 2
 	// A blind search is tried again so often, in case it works after all.
 	retryBlindSearch = time.Hour
-	// During the crawl, the pause after a shortcut that found nothing doubles between these.
+	// The pause after a shortcut that found nothing doubles between these.
 	firstShortcutPause, maxShortcutPause = 15 * time.Second, 2 * time.Minute
 )
 
@@ -24,6 +24,7 @@ const (
 type shortcuts struct {
 	// searchMisses counts the chats that the search should have found, since its last hit.
 	searchMisses int
+	searchHasHit bool
 	lastSearch   time.Time
 	// owesPage says that a low-priority call has searched since the index last read a page.
 	owesPage               bool
@@ -32,8 +33,10 @@ type shortcuts struct {
 
 func (s shortcuts) searchIsBlind() bool { return s.searchMisses >= missesForBlind }
 
-// A pace slows a shortcut that keeps finding nothing. Live calls go before the pages of the
-// crawl, so a backlog of them would otherwise keep the crawl that they all need from its slots.
+func (s shortcuts) searchWorks() bool { return s.searchHasHit && !s.searchIsBlind() }
+
+// A pace slows a shortcut that keeps finding nothing during the crawl. Live calls go before
+// the crawl's pages, so a backlog on many replicas would keep the crawl that they all need from its slots.
 type pace struct {
 	misses int // in a row
 	until  time.Time
@@ -58,7 +61,8 @@ func (l *Lookup[C]) needsSearch(v view[C]) bool {
 		// Read one page of the index for each search, so that a long campaign soon needs no searches.
 		return !v.isComplete && !v.owesPage && !l.isAnswered(v)
 	default:
-		return v.isComplete || !l.Clock.Now().Before(v.searchPace.until)
+		isPaused := v.isFollowing && l.Clock.Now().Before(v.searchPace.until)
+		return !isPaused || v.searchWorks() || l.isAnswered(v)
 	}
 }
 
@@ -78,7 +82,7 @@ func (l *Lookup[C]) search(ctx context.Context) error {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	if isHit {
-		x.searchMisses = 0
+		x.searchMisses, x.searchHasHit = 0, true
 	}
 	if !l.LowPriority {
 		x.searchPace.note(isHit, l.Clock.Now())
@@ -89,14 +93,14 @@ func (l *Lookup[C]) search(ctx context.Context) error {
 // needsNewest is for a customer who has just written. A new round begins with that very page.
 func (l *Lookup[C]) needsNewest(v view[C]) bool {
 	switch {
-	case l.LowPriority:
+	case l.LowPriority, v.heads.lastEnded > l.before.heads.begun:
 		return false
-	case l.isAnswered(v): // a long round may have passed the place of a chat that is newer than this try's start
-		return len(v.chats) == 0 && v.heads.lastEnded <= l.before.heads.begun
-	case !v.isComplete && l.Clock.Now().Before(v.newestPace.until):
+	case l.isAnswered(v): // a round that began before this try may have missed a chat that is newer
+		return len(v.chats) == 0
+	case !v.isComplete && l.Clock.Now().Before(v.newestPace.until) && l.Server.IsLimitBusy():
 		return false
-	default: // the first try must not wait for a long reading
-		return v.heads.lastEnded <= l.headsBefore && (v.isInRound || l.wantsCrawl(v))
+	default: // the index may take long. A low-priority reader may even be held, until an answer to us ends the hold
+		return v.isInRound || l.wantsCrawl(v) || v.readerIsLow
 	}
 }
 
@@ -119,8 +123,8 @@ func (l *Lookup[C]) readNewest(ctx context.Context) error {
 func (l *Lookup[C]) Confirm(chatID string) {
 	quietSince := l.began.Add(-quietFor).UnixMilli()
 	isProof := func(c candidate[C]) bool { return c.id == chatID && c.updated != 0 && c.updated <= quietSince }
-	if l.searchMissed && slices.ContainsFunc(l.view().chats, isProof) {
-		l.searchMissed = false
+	if l.searchMissed && !l.missIsCounted && slices.ContainsFunc(l.view().chats, isProof) {
+		l.missIsCounted = true
 		l.index.locked(func() { l.index.searchMisses++ })
 	}
 }

@@ -68,11 +68,13 @@ func (t table) remove(id string) {
 	}
 }
 
-func (t table) markGone(id string) {
+// markGone reports whether the chat was known to be gone already.
+func (t table) markGone(id string) (wasGone bool) {
 	entries := t.byNumber[t.numberByID[id]]
-	for i := range entries {
-		if entries[i].id == id {
-			entries[i].state = gone
-		}
+	i := slices.IndexFunc(entries, func(e entry) bool { return e.id == id })
+	if i < 0 {
+		return false
 	}
+	wasGone, entries[i].state = entries[i].state == gone, gone
+	return wasGone
 }

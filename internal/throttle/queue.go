@@ -26,6 +26,8 @@ type queue struct {
 	needForecast map[*Turn]struct{}
 	pausedUntil  time.Time // the end of the last pause that all were told of
 
+	lastRefusal time.Time // by the limits
+
 	permits     [laneCount]permitPool
 	narrowUntil time.Time // until then there are fewer permits
 }
@@ -199,6 +201,7 @@ func (q *queue) refused(t *Turn, now time.Time, g Grant) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	t.notBefore, t.pausedUntil = now.Add(g.Wait), now.Add(g.Pause)
+	q.lastRefusal = now
 	if q.head(now) != t {
 		return
 	}

@@ -142,3 +142,10 @@ func (t *Throttle) Evict(err error) { t.queue.evict(err) }
 
 // Queued returns how many calls wait for a slot or a permit.
 func (t *Throttle) Queued() int { return t.queue.len() }
+
+// IsBusy reports whether a call has had to wait for a slot in the last two windows.
+func (t *Throttle) IsBusy(now time.Time) bool {
+	t.queue.mu.Lock()
+	defer t.queue.mu.Unlock()
+	return now.Sub(t.queue.lastRefusal) < 2*t.rate().Per
+}

@@ -81,7 +81,8 @@ func (t *Throttle) NewTurn(ctx context.Context, c Caller) *Turn {
 	return turn
 }
 
-// FollowsWait is for the turn of a call that began earlier, with so much time.
+// FollowsWait is for a send that follows other requests of its call. The call had timeAtStart
+// at first, which decides how much of it the send must have left.
 func (t *Turn) FollowsWait(timeAtStart time.Duration) {
 	t.hasWaited, t.reserve = true, reserve(timeAtStart)
 }
