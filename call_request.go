@@ -171,12 +171,12 @@ func (r *request) recipient() string {
 	return r.route.ids[0]
 }
 
-func (r *request) lane() throttle.Lane {
+func (r *request) priority() throttle.Priority {
 	switch {
 	case r.lowPriority && !r.route.isShared:
 		return throttle.Low
 	case r.route.isCrawl:
-		return throttle.Walk
+		return throttle.Crawl
 	default:
 		return throttle.Direct
 	}

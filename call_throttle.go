@@ -10,7 +10,7 @@ import (
 // callerFor tells the throttle what it needs to know of a request.
 func (c call) callerFor(ctx context.Context, r *request) throttle.Caller {
 	return throttle.Caller{
-		Clock: c.clock, Lane: r.lane(), Write: r.isWrite(), LowPriority: r.lowPriority,
+		Clock: c.clock, Priority: r.priority(), Write: r.isWrite(), LowPriority: r.lowPriority,
 		Path: r.path, ChatID: r.recipient(), Timeout: r.attemptTimeout, MaxWait: r.maxWait,
 		Permit: c.permit, NeedsPermit: c.permit != nil && !r.isWrite() && !r.route.isShared,
 		OnWait: c.waitReporter(ctx, r.route.name),
@@ -27,11 +27,11 @@ func (c call) waitReporter(ctx context.Context, route string) func(throttle.Reas
 
 // newPermit returns the permit for the reads that prepare a send. Its Return must follow.
 func (c call) newPermit(ctx context.Context, rt route) *throttle.Permit {
-	lane := throttle.Direct
+	priority := throttle.Direct
 	if c.lowPriority {
-		lane = throttle.Low
+		priority = throttle.Low
 	}
-	return c.throttle.NewPermit(ctx, c.clock, lane, c.waitReporter(ctx, rt.name))
+	return c.throttle.NewPermit(ctx, c.clock, priority, c.waitReporter(ctx, rt.name))
 }
 
 // takePermit waits for the permit before a read is made, so that the caller can check

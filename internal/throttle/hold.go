@@ -41,9 +41,9 @@ func (h *hold) active() bool { return h.doubtful >= holdAfter }
 // campaign that fails for a reason of its own must not stop other sends.
 type holds struct{ all, low hold }
 
-// of returns the holds that the lane's requests obey, the lane's own first.
-func (h *holds) of(lane Lane) []*hold {
-	if lane == Low {
+// of returns the holds that the priority's requests obey, the priority's own first.
+func (h *holds) of(priority Priority) []*hold {
+	if priority == Low {
 		return []*hold{&h.low, &h.all}
 	}
 	return []*hold{&h.all}
@@ -58,11 +58,13 @@ func (h *holds) startPause(one *hold, now time.Time) {
 	one.until = now.Add(one.pause)
 }
 
-func (h *holds) active(lane Lane) bool { return h.all.active() || lane == Low && h.low.active() }
+func (h *holds) active(priority Priority) bool {
+	return h.all.active() || priority == Low && h.low.active()
+}
 
-// since returns when the lane's requests began to be held.
-func (h *holds) since(lane Lane) (began time.Time) {
-	for _, one := range h.of(lane) {
+// since returns when the priority's requests began to be held.
+func (h *holds) since(priority Priority) (began time.Time) {
+	for _, one := range h.of(priority) {
 		if one.active() && (began.IsZero() || one.began.Before(began)) {
 			began = one.began
 		}
@@ -70,10 +72,10 @@ func (h *holds) since(lane Lane) (began time.Time) {
 	return began
 }
 
-// wait returns the time until the lane may send a probe. While one is in flight
+// wait returns the time until the priority may send a probe. While one is in flight
 // that is not known, and wait is the pause that preceded it.
-func (h *holds) wait(lane Lane, now time.Time) (wait time.Duration, probing bool) {
-	for _, one := range h.of(lane) {
+func (h *holds) wait(priority Priority, now time.Time) (wait time.Duration, probing bool) {
+	for _, one := range h.of(priority) {
 		if one.probe != 0 {
 			return one.pause, true
 		}
@@ -85,8 +87,8 @@ func (h *holds) wait(lane Lane, now time.Time) (wait time.Duration, probing bool
 }
 
 // start makes a request the probe of each active hold that it obeys.
-func (h *holds) start(lane Lane, slot uint64) {
-	for _, one := range h.of(lane) {
+func (h *holds) start(priority Priority, slot uint64) {
+	for _, one := range h.of(priority) {
 		if one.active() {
 			one.probe = slot
 		}
@@ -94,8 +96,8 @@ func (h *holds) start(lane Lane, slot uint64) {
 }
 
 // cancel undoes start for a request that was never sent.
-func (h *holds) cancel(lane Lane, slot uint64) {
-	for _, one := range h.of(lane) {
+func (h *holds) cancel(priority Priority, slot uint64) {
+	for _, one := range h.of(priority) {
 		if one.probe == slot {
 			one.probe = 0
 		}
@@ -103,8 +105,8 @@ func (h *holds) cancel(lane Lane, slot uint64) {
 }
 
 // end takes the result of a request, and reports whether a hold began.
-func (h *holds) end(lane Lane, slot uint64, health Health, now time.Time) (began bool) {
-	for _, one := range h.of(lane) {
+func (h *holds) end(priority Priority, slot uint64, health Health, now time.Time) (began bool) {
+	for _, one := range h.of(priority) {
 		switch {
 		case health == Healthy:
 			*one = hold{}
@@ -113,7 +115,7 @@ func (h *holds) end(lane Lane, slot uint64, health Health, now time.Time) (began
 			h.startPause(one, now)
 		}
 	}
-	own := h.of(lane)[0]
+	own := h.of(priority)[0]
 	if health != Doubtful || own.active() {
 		return false
 	}

@@ -61,13 +61,13 @@ func (o *outage) kindOf(c Caller, isHurried bool) kind {
 	}
 }
 
-// holdLane says which holds a request obeys. A page that a low-priority call reads for
-// others too waits for its slot in a higher lane, but is held with the low one.
-func (c Caller) holdLane() Lane {
+// holdPriority says which holds a request obeys. A page that a low-priority call reads for
+// others too waits for its slot at a higher priority, but is held as a low one.
+func (c Caller) holdPriority() Priority {
 	if c.LowPriority {
 		return Low
 	}
-	return c.Lane
+	return c.Priority
 }
 
 func (o *outage) holdsReads() bool {
@@ -86,7 +86,7 @@ func (o *outage) end(c Caller, k kind, slot uint64, health Health, now time.Time
 		o.failedPaths.note(c.Path, health)
 		return o.holds[k].end(Low, slot, health, now)
 	case otherWrites:
-		return o.holds[k].end(c.Lane, slot, health, now)
+		return o.holds[k].end(c.Priority, slot, health, now)
 	default:
 		return o.endSend(c, slot, health, now)
 	}
@@ -98,7 +98,7 @@ func (o *outage) endSend(c Caller, slot uint64, health Health, now time.Time) (b
 	}
 	o.failedChats.note(c.ChatID, health)
 	for _, k := range []kind{sends, hurriedSends, suspectSends} { // they begin and end together
-		began = o.holds[k].end(c.Lane, slot, health, now)
+		began = o.holds[k].end(c.Priority, slot, health, now)
 	}
 	return began
 }

@@ -12,7 +12,7 @@ type result struct {
 
 func sendTo(chatID string) Caller { return Caller{Write: true, ChatID: chatID} }
 
-func bulkTo(chatID string) Caller { return Caller{Write: true, ChatID: chatID, Lane: Low} }
+func bulkTo(chatID string) Caller { return Caller{Write: true, ChatID: chatID, Priority: Low} }
 
 // doubtful has a write for each letter of chats.
 func doubtful(to func(string) Caller, chats string) (results []result) {
@@ -46,7 +46,7 @@ func TestWhoIsHeld(t *testing.T) {
 		for i, r := range c.results {
 			o.end(r.caller, o.kindOf(r.caller, false), uint64(i+1), r.health, start)
 		}
-		if got := o.holds[o.kindOf(c.caller, false)].active(c.caller.Lane); got != c.held {
+		if got := o.holds[o.kindOf(c.caller, false)].active(c.caller.Priority); got != c.held {
 			t.Errorf("%s: got held %t, want %t", name, got, c.held)
 		}
 	}

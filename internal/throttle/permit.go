@@ -44,9 +44,9 @@ type permitPool struct {
 }
 
 // NewPermit returns the permit of a call that begins now. It is not held yet, and Return must follow.
-func (t *Throttle) NewPermit(ctx context.Context, call clock.Call, lane Lane, onWait func(Reason, time.Duration)) *Permit {
+func (t *Throttle) NewPermit(ctx context.Context, call clock.Call, priority Priority, onWait func(Reason, time.Duration)) *Permit {
 	reserve := min(maxReadReserve, TimeLeft(ctx)/4)
-	return &Permit{throttle: t, clock: call, pool: &t.queue.permits[lane], reserve: reserve, onWait: onWait}
+	return &Permit{throttle: t, clock: call, pool: &t.queue.permits[priority], reserve: reserve, onWait: onWait}
 }
 
 // Take waits for the permit, unless the call holds it. It fails as [Turn.Acquire] does.
@@ -136,8 +136,8 @@ func (q *queue) permitCount(now time.Time) int {
 }
 
 func (q *queue) handOutPermits(now time.Time) {
-	for lane := range q.permits {
-		pool := &q.permits[lane]
+	for priority := range q.permits {
+		pool := &q.permits[priority]
 		for pool.waiting.Len() > 0 && pool.held < q.permitCount(now) {
 			next := pool.waiting.Remove(pool.waiting.Front()).(*Permit)
 			next.hold()

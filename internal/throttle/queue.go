@@ -18,7 +18,7 @@ type queue struct {
 
 	mu       sync.Mutex
 	turns    map[*Turn]struct{}
-	lines    [laneCount][kindCount]line
+	lines    [priorityCount][kindCount]line
 	arrivals uint64
 	passed   passedOver
 	outage   outage
@@ -28,7 +28,7 @@ type queue struct {
 
 	lastRefusal time.Time // by the limits
 
-	permits     [laneCount]permitPool
+	permits     [priorityCount]permitPool
 	narrowUntil time.Time // until then there are fewer permits
 }
 
@@ -37,15 +37,15 @@ type queueEntry struct {
 	arrival uint64 // kept by a retry
 	kind    kind
 	index   int // in its line
-	// goneBefore is what each line's gone must reach before this turn is first in its lane.
+	// This turn is the first of its priority once each line's count of turns that have left reaches goneBefore.
 	goneBefore [kindCount]int
 	evicted    error
 	heldSince  time.Time // zero unless it was held when it last looked
-	// These hold the limits' last refusal.
+	// notBefore is when the limits told it to ask again, and pausedUntil the end of a 429's pause.
 	notBefore, pausedUntil time.Time
 }
 
-func (q *queue) lineOf(t *Turn) *line { return &q.lines[t.Lane][t.kind] }
+func (q *queue) lineOf(t *Turn) *line { return &q.lines[t.Priority][t.kind] }
 
 func (q *queue) holdsOf(t *Turn) *holds { return &q.outage.holds[t.kind] }
 
@@ -57,7 +57,7 @@ func (q *queue) join(t *Turn, now time.Time) {
 		q.arrivals++
 		t.arrival = q.arrivals
 		for i := range t.goneBefore {
-			l := &q.lines[t.Lane][i]
+			l := &q.lines[t.Priority][i]
 			t.goneBefore[i] = l.gone + l.Len()
 		}
 	}
@@ -80,35 +80,35 @@ func (q *queue) leave(t *Turn, now time.Time) {
 
 // head returns the turn that may ask for a slot, or nil.
 func (q *queue) head(now time.Time) *Turn {
-	var fronts [laneCount]*Turn
-	var waiting [laneCount]bool
-	for lane := range laneCount {
+	var fronts [priorityCount]*Turn
+	var waiting [priorityCount]bool
+	for priority := range priorityCount {
 		for k := range kindCount {
-			front := q.lines[lane][k].front()
+			front := q.lines[priority][k].front()
 			if front == nil || q.isHeld(front, now) {
 				continue
 			}
-			if !waiting[lane] || front.arrival < fronts[lane].arrival {
-				fronts[lane], waiting[lane] = front, true
+			if !waiting[priority] || front.arrival < fronts[priority].arrival {
+				fronts[priority], waiting[priority] = front, true
 			}
 		}
 	}
-	lane, ok := q.passed.next(waiting)
+	priority, ok := q.passed.next(waiting)
 	if !ok {
 		return nil
 	}
-	return fronts[lane]
+	return fronts[priority]
 }
 
 // isHeld reports whether an outage keeps t from being sent. The next probe is
 // the first request in its line, and a direct one goes before a low-priority one.
 func (q *queue) isHeld(t *Turn, now time.Time) bool {
 	h := q.holdsOf(t)
-	if !h.active(t.holdLane()) {
+	if !h.active(t.holdPriority()) {
 		return false
 	}
-	wait, probing := h.wait(t.holdLane(), now)
-	yields := t.Lane == Low && h.active(Direct) && q.lines[Direct][t.kind].Len() > 0
+	wait, probing := h.wait(t.holdPriority(), now)
+	yields := t.Priority == Low && h.active(Direct) && q.lines[Direct][t.kind].Len() > 0
 	isNext := t.index == 0 && !yields
 	return wait > 0 || probing || !isNext
 }
@@ -118,9 +118,9 @@ func (q *queue) wakeNext(now time.Time) {
 	if head := q.head(now); head != nil {
 		head.Clock.Wake()
 	}
-	for lane := range laneCount {
+	for priority := range priorityCount {
 		for k := range kindCount {
-			if front := q.lines[lane][k].front(); front != nil && q.holdsOf(front).active(front.holdLane()) {
+			if front := q.lines[priority][k].front(); front != nil && q.holdsOf(front).active(front.holdPriority()) {
 				front.Clock.Wake()
 			}
 		}
@@ -130,9 +130,9 @@ func (q *queue) wakeNext(now time.Time) {
 // A status is what a turn should do now.
 type status struct {
 	evicted error
-	// isHead says that it may ask for a slot, by the rules of lane.
-	isHead bool
-	lane   Lane
+	// isHead says that it may ask for a slot, with this priority, which is Direct if its own is owed a slot.
+	isHead   bool
+	priority Priority
 	// held says that it has waited heldFor for an outage to end, and isFront that
 	// it is the first in its line. probing says that a probe is in flight, so
 	// forecast.Wait is only a guess.
@@ -152,19 +152,19 @@ func (q *queue) status(t *Turn, now time.Time) status {
 		heap.Push(q.lineOf(t), t)
 		q.wakeNext(now)
 	}
-	s := status{evicted: t.evicted, lane: t.Lane, held: q.isHeld(t, now)}
+	s := status{evicted: t.evicted, priority: t.Priority, held: q.isHeld(t, now)}
 	if s.held {
 		if t.heldSince.IsZero() {
 			t.heldSince = now
 		}
 		s.isFront = t.index == 0
-		s.heldFor = now.Sub(later(t.heldSince, q.holdsOf(t).since(t.holdLane())))
-		s.forecast.Wait, s.probing = q.holdsOf(t).wait(t.holdLane(), now)
+		s.heldFor = now.Sub(later(t.heldSince, q.holdsOf(t).since(t.holdPriority())))
+		s.forecast.Wait, s.probing = q.holdsOf(t).wait(t.holdPriority(), now)
 		return s
 	}
 	t.heldSince = time.Time{}
-	if q.passed.owed(t.Lane) {
-		s.lane = Direct
+	if q.passed.owed(t.Priority) {
+		s.priority = Direct
 	}
 	switch head := q.head(now); {
 	case head == t:
@@ -180,12 +180,12 @@ func (q *queue) status(t *Turn, now time.Time) status {
 func (q *queue) forecast(t, head *Turn, now time.Time) Grant {
 	ahead, direct := 0, 0
 	for k := range kindCount {
-		if !q.outage.holds[k].active(t.Lane) {
-			ahead += max(t.goneBefore[k]-q.lines[t.Lane][k].gone, 0)
+		if !q.outage.holds[k].active(t.Priority) {
+			ahead += max(t.goneBefore[k]-q.lines[t.Priority][k].gone, 0)
 		}
 		direct += q.lines[Direct][k].Len()
 	}
-	if t.Lane != Direct {
+	if t.Priority != Direct {
 		ahead += min(direct, maxPassed*ahead)
 	}
 	g := Grant{Pause: max(head.pausedUntil.Sub(now), 0)}
@@ -226,8 +226,8 @@ func (q *queue) granted(t *Turn, now time.Time) bool {
 	if t.evicted != nil || q.isHeld(t, now) {
 		return false
 	}
-	q.passed.grant(t.Lane)
-	q.holdsOf(t).start(t.holdLane(), t.slot)
+	q.passed.grant(t.Priority)
+	q.holdsOf(t).start(t.holdPriority(), t.slot)
 	return true
 }
 
@@ -235,17 +235,17 @@ func (q *queue) granted(t *Turn, now time.Time) bool {
 func (q *queue) released(t *Turn, o Outcome, health Health) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	wasHolding := q.holdsOf(t).active(t.holdLane()) || q.outage.holdsReads()
+	wasHolding := q.holdsOf(t).active(t.holdPriority()) || q.outage.holdsReads()
 	holdBegan := false
 	if o.Unused {
-		q.holdsOf(t).cancel(t.holdLane(), o.ID)
+		q.holdsOf(t).cancel(t.holdPriority(), o.ID)
 	} else {
 		holdBegan = q.outage.end(t.Caller, t.kind, o.ID, health, o.Now)
 	}
 	if holdBegan {
 		for other := range q.turns {
 			// One that saw an earlier hold still has a timer, and needs no waking.
-			if other.heldSince.IsZero() && q.holdsOf(other).active(other.holdLane()) {
+			if other.heldSince.IsZero() && q.holdsOf(other).active(other.holdPriority()) {
 				other.Clock.Wake()
 			}
 		}
@@ -268,8 +268,8 @@ func (q *queue) evict(err error) {
 		t.evicted = err
 		t.Clock.Wake()
 	}
-	for lane := range q.permits {
-		q.permits[lane].evict(err)
+	for priority := range q.permits {
+		q.permits[priority].evict(err)
 	}
 }
 
@@ -277,8 +277,8 @@ func (q *queue) len() int {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	n := len(q.turns)
-	for lane := range q.permits {
-		n += q.permits[lane].waiting.Len()
+	for priority := range q.permits {
+		n += q.permits[priority].waiting.Len()
 	}
 	return n
 }

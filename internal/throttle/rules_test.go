@@ -42,21 +42,21 @@ func TestARetryWakesBeforeThePauseEnds(t *testing.T) {
 
 func TestTheOrderOfTheLanes(t *testing.T) {
 	for name, c := range map[string]struct {
-		waiting [laneCount]bool
+		waiting [priorityCount]bool
 		want    string
 	}{
 		"nobody":                {want: ""},
-		"only low":              {[laneCount]bool{Low: true}, "llllllllllllll"},
-		"direct and a walk":     {[laneCount]bool{Direct: true, Walk: true}, "dddddwdddddwdd"},
-		"a walk and a campaign": {[laneCount]bool{Walk: true, Low: true}, "wwwwwlwwwwwlww"},
-		"all three":             {[laneCount]bool{true, true, true}, "dddddwlddddwld"},
+		"only low":              {[priorityCount]bool{Low: true}, "llllllllllllll"},
+		"direct and a walk":     {[priorityCount]bool{Direct: true, Walk: true}, "dddddwdddddwdd"},
+		"a walk and a campaign": {[priorityCount]bool{Walk: true, Low: true}, "wwwwwlwwwwwlww"},
+		"all three":             {[priorityCount]bool{true, true, true}, "dddddwlddddwld"},
 	} {
 		var passed passedOver
 		got := ""
 		for range 14 {
-			if lane, ok := passed.next(c.waiting); ok {
-				passed.grant(lane)
-				got += string("dwl"[lane])
+			if priority, ok := passed.next(c.waiting); ok {
+				passed.grant(priority)
+				got += string("dwl"[priority])
 			}
 		}
 		if got != c.want {

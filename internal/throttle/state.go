@@ -51,12 +51,12 @@ type (
 	}
 )
 
-func (r Request) lane() Lane {
+func (r Request) priority() Priority {
 	switch {
 	case r.LowPriority:
 		return Low
 	case r.Walk:
-		return Walk
+		return Crawl
 	default:
 		return Direct
 	}
@@ -179,8 +179,8 @@ func (s *State) slotWait(rate Rate, now time.Time, p place) time.Duration {
 	if free <= 0 {
 		return s.freesIn(rate, now, -free)
 	}
-	lane := p.ticket.rank()
-	if lane == Direct {
+	priority := p.ticket.rank()
+	if priority == Direct {
 		return 0
 	}
 	step := rate.Per / time.Duration(limit)
@@ -192,7 +192,7 @@ func (s *State) slotWait(rate Rate, now time.Time, p place) time.Duration {
 		oldest := s.freesIn(rate, now, 0)
 		wait = min(oldest, max(oldest-time.Duration(free)*step, spacing))
 	}
-	if lane == Low {
+	if priority == Low {
 		wait = max(wait, spacing) // low-priority calls are spread out, so their slots come free evenly
 	}
 	return wait

@@ -166,9 +166,9 @@ func TestWhoGetsTheOneFreeSlot(t *testing.T) {
 		"the older ticket":            {[]Ticket{{Client: 1, Lapses: waits}, {Client: 2, Lapses: waits}}, Request{Client: 1}, true},
 		"the younger ticket":          {[]Ticket{{Client: 2, Lapses: waits}, {Client: 1, Lapses: waits}}, Request{Client: 1}, false},
 		"the other has gone":          {[]Ticket{{Client: 2, Lapses: start}}, Request{Client: 1}, true},
-		"the other is a campaign":     {[]Ticket{{Client: 2, Lane: Low, Lapses: waits, Passed: 4}}, Request{Client: 1}, true},
-		"that is owed a slot":         {[]Ticket{{Client: 2, Lane: Low, Lapses: waits, Passed: 5}}, Request{Client: 1}, false},
-		"a walk behind a later call":  {[]Ticket{{Client: 1, Lane: Walk, Lapses: waits}, {Client: 2, Lapses: waits}}, Request{Client: 1, Walk: true}, false},
+		"the other is a campaign":     {[]Ticket{{Client: 2, Priority: Low, Lapses: waits, Passed: 4}}, Request{Client: 1}, true},
+		"that is owed a slot":         {[]Ticket{{Client: 2, Priority: Low, Lapses: waits, Passed: 5}}, Request{Client: 1}, false},
+		"a walk behind a later call":  {[]Ticket{{Client: 1, Priority: Crawl, Lapses: waits}, {Client: 2, Lapses: waits}}, Request{Client: 1, Walk: true}, false},
 	} {
 		s := State{Tickets: c.tickets}
 		c.ask.Now = start

@@ -15,7 +15,7 @@
 //   - state.go: the count of slots. The limiters in memory and in a ledger both run it.
 //   - pause.go: what a 429 changes.
 //   - tickets.go: turns between the clients of one limiter.
-//   - lanes.go: the three priorities, and the reserve before a deadline.
+//   - priority.go: the three priorities, and the reserve before a deadline.
 //   - hold.go and outage.go: holding writes and low-priority reads during an outage.
 //   - backoff.go: the wait before a retry.
 package throttle

@@ -11,20 +11,20 @@ const ticketGrace = time.Second
 // A Ticket is a refused client's place among the clients of one limiter. Without
 // it, the client that is nearest to the limiter would win every free slot.
 type Ticket struct {
-	Client uint64    `json:"client"`
-	Lane   Lane      `json:"lane,omitempty"`
-	Lapses time.Time `json:"lapses"`
+	Client   uint64    `json:"client"`
+	Priority Priority  `json:"lane,omitempty"`
+	Lapses   time.Time `json:"lapses"`
 	// Passed counts the slots that others got since the ticket was issued.
 	Passed int `json:"passed,omitempty"`
 }
 
 // rank is the priority that the ticket has now. After maxPassed slots have gone to others,
 // any ticket counts as that of a direct call, so that no client waits forever.
-func (t Ticket) rank() Lane {
+func (t Ticket) rank() Priority {
 	if t.Passed >= maxPassed {
 		return Direct
 	}
-	return t.Lane
+	return t.Priority
 }
 
 // A place is where a request stands among the tickets.
@@ -42,7 +42,7 @@ func (s *State) placeOf(r Request) place {
 	if p.index >= 0 {
 		p.ticket = s.Tickets[p.index]
 	}
-	p.ticket.Lane = r.lane()
+	p.ticket.Priority = r.priority()
 	for i, other := range s.Tickets {
 		isOlder := p.index < 0 || i < p.index
 		isAhead := other.rank() < p.ticket.rank() || other.rank() == p.ticket.rank() && isOlder

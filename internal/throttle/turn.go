@@ -10,10 +10,10 @@ import (
 
 // A Caller describes a call that needs slots.
 type Caller struct {
-	Clock clock.Call
-	Lane  Lane
-	Write bool
-	// LowPriority is set for a low-priority call, also if this request is in a higher lane.
+	Clock    clock.Call
+	Priority Priority
+	Write    bool
+	// LowPriority is set for a low-priority call, also if this request has a higher one.
 	LowPriority bool
 	// Path is that of the request. ChatID is set for a send.
 	Path, ChatID string
@@ -129,10 +129,10 @@ func (t *Turn) waitInQueue(ctx context.Context) error {
 			t.returnPermit()
 			sleep, err = t.planHold(ctx, now, s)
 		case s.isHead, s.forecast.Pause > t.MaxWait:
-			// A caller that will not sit out a pause asks for itself: the limits
-			// refuse it for one window at most.
+			// A caller that will not wait for so long a pause asks the limits itself. After one
+			// window they let it try, in case the server's hint was wrong.
 			var started bool
-			started, sleep, err = t.ask(ctx, now, s.lane)
+			started, sleep, err = t.ask(ctx, now, s.priority)
 			if started {
 				return nil
 			}
@@ -149,11 +149,11 @@ func (t *Turn) waitInQueue(ctx context.Context) error {
 }
 
 // ask asks the limits for a slot. If the call cannot start, it returns when to ask again.
-func (t *Turn) ask(ctx context.Context, now time.Time, lane Lane) (started bool, sleep time.Duration, err error) {
+func (t *Turn) ask(ctx context.Context, now time.Time, priority Priority) (started bool, sleep time.Duration, err error) {
 	limits, q := t.throttle.limits, t.throttle.queue
 	t.slot = rand.Uint64()
 	g, err := limits.take(ctx, Request{
-		ID: t.slot, Now: now, Walk: lane != Direct, LowPriority: lane == Low, Timeout: t.Timeout, MaxWait: t.MaxWait,
+		ID: t.slot, Now: now, Walk: priority != Direct, LowPriority: priority == Low, Timeout: t.Timeout, MaxWait: t.MaxWait,
 	})
 	switch {
 	case err != nil:
