@@ -47,8 +47,8 @@ func TestTheOrderOfTheLanes(t *testing.T) {
 	}{
 		"nobody":                {want: ""},
 		"only low":              {[priorityCount]bool{Low: true}, "llllllllllllll"},
-		"direct and a walk":     {[priorityCount]bool{Direct: true, Walk: true}, "dddddwdddddwdd"},
-		"a walk and a campaign": {[priorityCount]bool{Walk: true, Low: true}, "wwwwwlwwwwwlww"},
+		"direct and a walk":     {[priorityCount]bool{Direct: true, Crawl: true}, "dddddwdddddwdd"},
+		"a walk and a campaign": {[priorityCount]bool{Crawl: true, Low: true}, "wwwwwlwwwwwlww"},
 		"all three":             {[priorityCount]bool{true, true, true}, "dddddwlddddwld"},
 	} {
 		var passed passedOver
