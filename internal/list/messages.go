@@ -195,8 +195,9 @@ func (m *Messages[C, M]) finishChat() {
 
 // remember keeps as many chats as one page has.
 func (m *Messages[C, M]) remember(hash uint64) {
-	others := slices.DeleteFunc(m.recent, func(other uint64) bool { return other == hash })
-	m.recent = append(others[max(len(others)+1-MaxLimit, 0):], hash)
+	m.recent = slices.DeleteFunc(m.recent, func(other uint64) bool { return other == hash })
+	m.recent = append(m.recent, hash)
+	m.recent = m.recent[max(len(m.recent)-MaxLimit, 0):]
 }
 
 // end ends the round. If messages seem not to move their chats, it fails and begins the round again.

@@ -79,7 +79,8 @@ func (s *passes[T]) take(p *fetched[T]) (items[T], outcome, error) {
 	hasItems := now.add(p)
 	isOver, fault := now.isOver(&p.Page, hasItems, s.server.hasStalled)
 	if now.bound.newAfter == 0 { // no other stage follows, so only items written minutes into the pass count as new
-		now.bound = bound{newAfter: max(now.first.time()+lookBack, s.server.newAfter), length: s.server.length}
+		now.bound = s.server.newBound()
+		now.bound.newAfter += lookBack
 	}
 	s.server.count(&now.bound, p.keys)
 	isRepeated := s.previous != nil && isOver && maps.Equal(s.previous, now.set)
@@ -89,7 +90,7 @@ func (s *passes[T]) take(p *fetched[T]) (items[T], outcome, error) {
 	case !isOver:
 		return items[T]{}, goesOn, nil
 	case fault != nil && isRepeated:
-		return s.fail(fault)
+		return items[T]{}, s.fail(), fault
 	case fault == nil && (isRepeated || now.wasOneMoment(&p.Page)):
 		return now.all, complete, nil
 	default:
@@ -100,16 +101,16 @@ func (s *passes[T]) take(p *fetched[T]) (items[T], outcome, error) {
 func (s *passes[T]) nextPass(previous set) (items[T], outcome, error) {
 	s.count++
 	if s.count == maxPasses {
-		return s.fail(errNoTwoAlike)
+		return items[T]{}, s.fail(), errNoTwoAlike
 	}
 	s.previous, s.current = previous, newPass[T]()
 	return items[T]{}, goesOn, nil
 }
 
 // fail lets the walk begin again if it is asked to go on, as the list may have calmed down.
-func (s *passes[T]) fail(err error) (items[T], outcome, error) {
-	s.server.head, s.server.repeatsHead, s.server.newAfter, s.server.wasOutrun = nil, false, 0, false
-	return items[T]{}, startsOver, err
+func (s *passes[T]) fail() outcome {
+	s.server.head, s.server.repeatsHead, s.server.now, s.server.wasOutrun = nil, false, 0, false
+	return startsOver
 }
 
 // add takes the next page, and reports whether it has items. A copy of an earlier page has none.

@@ -63,7 +63,7 @@ func (s *scanner[T]) advance(p *fetched[T]) (items[T], result) {
 	if r != ended && s.isOutrun() {
 		r = outrun
 		// Each further scan would find the list several times longer again.
-		if s.server.wasOutrun || s.server.total > maxGrowth*max(s.server.length, MaxLimit) {
+		if s.server.wasOutrun || s.server.total > maxGrowth*max(s.server.firstTotal, MaxLimit) {
 			r = cannotScan
 		}
 		s.server.wasOutrun = true

@@ -9,10 +9,12 @@ type server[T any] struct {
 	total int
 	// began is the server's time at the walk's first page, or 0 before it.
 	began int64
-	// A stage's bound begins with these, from the first page since the walk began or was resumed.
-	// newAfter is that page's time or, if its items are dated later than that, theirs.
-	newAfter int64
-	length   int
+	// now is the time of the latest page, by the clock that dates the rows. That clock may be
+	// ahead of the replies' Date, as with a wrong time zone.
+	now, datedAhead int64
+	// firstTotal is the total of the first page since the walk began or was resumed.
+	firstTotal int
+	itemsSeen  int // which the list has at least had
 	// head is the latest page 1 of the largest limit, or nil.
 	head *fetched[T]
 
@@ -35,9 +37,10 @@ func (s *server[T]) note(p *fetched[T]) {
 	if s.began == 0 {
 		s.began = p.time()
 	}
-	if s.newAfter == 0 {
-		s.newAfter, s.length = max(p.time(), p.medianChange()), s.total
+	if s.now == 0 {
+		s.datedAhead, s.firstTotal = max(p.medianChange()-p.time(), 0), s.total
 	}
+	s.now = p.time() + s.datedAhead
 	if p.Number > 1 {
 		return
 	}

@@ -152,13 +152,16 @@ func (o *opening[T]) store(s *storedWalk) {
 }
 
 func (d *descent[T]) store(s *storedWalk) {
-	s.Scan, s.Bound, s.ClimbFrom = d.scan.stored(), d.bound.stored(), d.climbFrom
+	d.scanner.store(s)
+	s.ClimbFrom = d.climbFrom
 	if d.doubt != nil { // the short page has not been delivered yet
-		s.Scan = d.doubt.before.stored()
+		s.Scan = storedScanOf(d.doubt.before)
 	}
 }
 
-func (c *climb[T]) store(s *storedWalk) { s.Scan, s.Bound = c.scan.stored(), c.bound.stored() }
+func (s *scanner[T]) store(into *storedWalk) {
+	into.Scan, into.Bound = storedScanOf(s.scan), s.bound.stored()
+}
 
 func (*passes[T]) store(*storedWalk) {}
 
@@ -174,7 +177,7 @@ func (s *storedWalk) liveBound() bound {
 	return b
 }
 
-func (s *scan) stored() storedScan {
+func storedScanOf(s scan) storedScan {
 	return storedScan{
 		Climbs: s.climbs, Fits: s.fits, By: s.by, Ties: s.ties, Tied: s.tied, Mark: storedKey(s.mark), Split: s.split,
 		Search: storedSearch{Low: s.search.low, High: s.search.high, Stride: s.search.stride, Misses: s.search.misses, Next: s.search.next},

@@ -103,8 +103,7 @@ func (s *storedWalk) loadOldSweep(c oldCheckpoint, sweep oldSweepState, lastID s
 	case hasEnded && sweep.NotByActivity:
 		s.Stage = done
 	case hasEnded:
-		back := climbBack(s.Scan.Fits, s.ClimbFrom)
-		s.Scan = back.stored()
+		s.Scan = storedScanOf(climbBack(s.Scan.Fits, s.ClimbFrom))
 	}
 }
 

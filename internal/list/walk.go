@@ -125,6 +125,7 @@ func (w *Walk[T]) Step(ctx context.Context) (Batch[T], error) {
 	}
 	fresh = w.holdBack(fresh, next == complete)
 	w.delivered += len(fresh.values)
+	w.server.itemsSeen = max(w.delivered, len(w.seen))
 	w.follow(next)
 	return Batch[T]{Page: page.Page, Items: fresh.values, Keys: fresh.keys}, err
 }

@@ -125,6 +125,15 @@ func TestShortListsWithoutATotalAndNewListsWithTies(t *testing.T) {
 	c.check(t)
 }
 
+func TestAListWithoutATotalThatChangesWholeDuringItsOpening(t *testing.T) {
+	c := tally{}
+	for _, seed := range []uint64{3864, 7406, 14007, 17726} {
+		checkRandomWalk(t, c, seed)
+		checkResumedWalk(t, c, seed)
+	}
+	c.check(t)
+}
+
 func TestAnInsertThatIsDatedBackHidesNoDelete(t *testing.T) {
 	for _, seed := range []uint64{11167, 16609} {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
