@@ -41,8 +41,8 @@ type row struct {
 // New finds the template and checks the rows. It sends no message. The client needs [qwetty.WithLedger].
 //
 // A {{placeholder}} is filled by the variable of its name, or else of that name in lower case.
-// A row is skipped if its number cannot be read, a variable is missing or blank, or an earlier
-// valid row has its number.
+// A row is skipped if its number cannot be read, a variable is missing, blank or a spreadsheet's
+// error such as #N/A, or an earlier valid row has its number. An empty list is allowed.
 //
 // An unknown template is [qwetty.ErrNotFound]. It is [qwetty.ErrValidation] to have no key, no
 // ledger, a name that several templates have, or rows of which none is valid.

@@ -96,6 +96,15 @@ func TestNew(t *testing.T) {
 		s.expect(s.run(t.Context(), c), counts{campaign.Sent: 2, campaign.Invalid: 4, campaign.Repeat: 1}, nil)
 	})
 
+	inShop(t, "a failed formula reaches no customer", func(t *testing.T, s *shop) {
+		values := []string{"#N/A", " #REF! ", "#DIV/0!", "#NAME?", "Err:502", "#1001", "N/A"}
+		s.add(len(values), connected)
+		for i, value := range values {
+			s.list[i].Variables = map[string]string{"name": value}
+		}
+		s.finish(counts{campaign.Invalid: 5, campaign.Sent: 2})
+	})
+
 	inShop(t, "a row's own spelling picks its chat", func(t *testing.T, s *shop) {
 		s.AddChat(qwetty.Chat{ID: "with 9", PlatformID: "5511987654321", ChannelID: connected})
 		s.AddChat(qwetty.Chat{ID: "without", PlatformID: "551187654321", ChannelID: connected})

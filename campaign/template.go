@@ -47,6 +47,9 @@ func variableNames(t qwetty.Template) (names []string) {
 	return names
 }
 
+// formulaError is what Excel, LibreOffice and Google Sheets save for a formula that failed.
+var formulaError = regexp.MustCompile(`^\s*(#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!|SPILL!|CALC!|ERROR!)|Err:5\d\d)\s*$`)
+
 // pickVariables returns the named variables of a recipient. WhatsApp refuses any others.
 func pickVariables(names []string, r Recipient) (map[string]string, error) {
 	picked := map[string]string{}
@@ -62,6 +65,8 @@ func pickVariables(names []string, r Recipient) (map[string]string, error) {
 			return nil, invalidf("the variable %q is not UTF-8 text", name)
 		case !strings.ContainsFunc(value, isVisible):
 			return nil, invalidf("the variable %q is blank", name)
+		case formulaError.MatchString(value):
+			return nil, invalidf("the variable %q is %s, which is a spreadsheet's error", name, oneLine(value))
 		}
 		picked[name] = oneLine(value)
 	}

@@ -24,10 +24,13 @@ type Number struct {
 var (
 	// savedAsDecimal is what a spreadsheet makes of a number.
 	savedAsDecimal = regexp.MustCompile(`^\s*(\d{7,})\.00?\s*$`)
+	// savedWithExponent has lost its last digits, as 6.28123E+12 has.
+	savedWithExponent = regexp.MustCompile(`^\s*\d([.,]\d+)?[eE]\+?\d+\s*$`)
 	// whatsAppSuffix follows the number in WhatsApp's ids for a person. It may name a device.
 	whatsAppSuffix = regexp.MustCompile(`(:\d+)?@(c\.us|s\.whatsapp\.net)$`)
 
 	errCharacter = errors.New("the phone number may have only digits, a leading +, spaces, dashes, dots and brackets")
+	errExponent  = errors.New("the phone number may have only digits, but a spreadsheet has cut it short with an exponent; format that column as text")
 	errNoCode    = errors.New("the phone number begins with 0; give it with its country code, as in +62 812…, or use WithCountryCode")
 	errLength    = errors.New("a phone number has 7 to 15 digits, with its country code")
 	errNational  = errors.New("the phone number has too many or too few digits for its country; give it with its area code, and without a carrier's prefix")
@@ -46,6 +49,9 @@ func ParseCode(text string) (string, error) {
 // Its errors never quote the number.
 func Parse(text, home string) (Number, error) {
 	digits, hasPlus, err := readDigits(savedAsDecimal.ReplaceAllString(text, "$1"))
+	if err != nil && savedWithExponent.MatchString(text) {
+		return Number{}, errExponent
+	}
 	if err != nil {
 		return Number{}, err
 	}

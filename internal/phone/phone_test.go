@@ -54,7 +54,7 @@ func TestSpellingsOfOneNumber(t *testing.T) {
 func TestANumberThatCannotBeRead(t *testing.T) {
 	for _, c := range []struct{ text, home, want string }{
 		{"0812 3456 7890", "", "WithCountryCode"}, {"+0812 3456 7890", "62", "begins with 0"}, {"", "62", "7 to 15"},
-		{"6.28123E+12", "62", "only digits"}, {"98000-0123", "55", "area code"}, {"011 16 0000 0123", "54", "too many"}, {"15 0000 01234", "54", "too many"},
+		{"6.28123E+12", "62", "only digits"}, {"6,28123E+12", "62", "column as text"}, {"98000-0123", "55", "area code"}, {"011 16 0000 0123", "54", "too many"}, {"15 0000 01234", "54", "too many"},
 		{"0 15 47 8000-0123", "55", "carrier"}, {"011 62 812 3456", "1", "too many"},
 	} {
 		if _, err := Parse(c.text, c.home); err == nil || !strings.Contains(err.Error(), c.want) {

@@ -48,8 +48,9 @@ type status struct {
 	// isComplete says that the crawl has ended, and isInRound that a round is half read.
 	isComplete, isInRound bool
 	roundIsWanted         bool // by a lookup that may be waiting
-	// These say who is reading a page, and whether another process holds the lease on the crawl.
-	readerIsLow, isFollowing bool
+	readerIsLow           bool // a low-priority call is reading a page
+	// sharesCrawl says that this process has had to wait for another's lease, and the crawl has not ended.
+	sharesCrawl bool
 	// rounds counts the crawl too. heads counts the reads of the newest page, by any call.
 	rounds, heads sequence
 	steps         int // counts the pages that the index has read, and the copies that it has loaded

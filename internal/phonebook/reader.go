@@ -56,10 +56,9 @@ func (x *Index[C]) readPage(ctx context.Context, l *Lookup[C]) error {
 		case hasLoaded:
 			return nil // the copy may change what l needs next
 		case mustWait:
-			x.locked(func() { x.isFollowing = true })
+			x.locked(func() { x.sharesCrawl = true })
 			return l.Server.Wait(ctx, pollEvery)
 		}
-		x.locked(func() { x.isFollowing = false })
 	}
 	if !r.hasBegun() {
 		x.beginRound(r, now)
@@ -141,7 +140,7 @@ func (x *Index[C]) endRound(r *reading[C]) {
 		x.round = r.nextRound()
 	}
 	if r == x.crawl {
-		x.crawl, x.isComplete = nil, true
+		x.crawl, x.isComplete, x.sharesCrawl = nil, true, false
 	}
 }
 
@@ -151,7 +150,7 @@ func (x *Index[C]) replace(t table, crawl, round *reading[C], crawlBegan time.Ti
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	x.table, x.changes, x.hasNews = t, 0, false
-	x.isFollowing = x.isFollowing && crawl != nil
+	x.sharesCrawl = x.sharesCrawl && crawl != nil
 	x.steps++
 	x.asOf, x.isComplete, x.isInRound = time.Time{}, crawl == nil, round.hasBegun()
 	x.rounds.begin() // from now on the table takes what the server shows

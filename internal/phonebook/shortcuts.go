@@ -15,8 +15,13 @@ const (
 	missesForBlind = 2
 	// A blind search is tried again so often, in case it works after all.
 	retryBlindSearch = time.Hour
-	// The pause after a shortcut that found nothing doubles between these.
-	firstShortcutPause, maxShortcutPause = 15 * time.Second, 2 * time.Minute
+
+	// Live calls go before the pages of the crawl. So while slots are short, a backlog of them
+	// would keep the crawl that they all need from its slots, unless fruitless shortcuts pause.
+	// A process that crawls alone pauses only the newest page, and briefly.
+	newestPause = 5 * time.Second
+	// Those that share a crawl pause that page for longPause, and their search for a time that doubles up to it.
+	firstSearchPause, longPause = 15 * time.Second, 2 * time.Minute
 )
 
 // The shortcuts are the two requests that may answer a lookup without the index: a
@@ -27,30 +32,34 @@ type shortcuts struct {
 	searchHasHit bool
 	lastSearch   time.Time
 	// owesPage says that a low-priority call has searched since the index last read a page.
-	owesPage               bool
-	searchPace, newestPace pace
+	owesPage bool
+
+	fruitlessSearches int // of live calls, in a row
+	searchPausedUntil time.Time
+	// lastNewest is when a lookup last asked for the newest page, unless that found a customer who had just written.
+	lastNewest time.Time
 }
 
 func (s shortcuts) searchIsBlind() bool { return s.searchMisses >= missesForBlind }
 
 func (s shortcuts) searchWorks() bool { return s.searchHasHit && !s.searchIsBlind() }
 
-// A pace slows a shortcut that keeps finding nothing during the crawl. Live calls go before
-// the crawl's pages, so a backlog on many replicas would keep the crawl that they all need from its slots.
-type pace struct {
-	misses int // in a row
-	until  time.Time
-}
-
-func (p *pace) note(isHit bool, now time.Time) {
+func (s *shortcuts) noteLiveSearch(isHit bool, now time.Time) {
 	if isHit {
-		*p = pace{}
+		s.fruitlessSearches, s.searchPausedUntil = 0, time.Time{}
 		return
 	}
-	if p.misses > 0 {
-		p.until = now.Add(throttle.Backoff(firstShortcutPause, maxShortcutPause, p.misses))
+	if s.fruitlessSearches > 0 {
+		s.searchPausedUntil = now.Add(throttle.Backoff(firstSearchPause, longPause, s.fruitlessSearches))
 	}
-	p.misses++
+	s.fruitlessSearches++
+}
+
+func (s status) newestIsPaused(now time.Time) bool {
+	if s.sharesCrawl {
+		return now.Sub(s.lastNewest) < longPause
+	}
+	return !s.isComplete && now.Sub(s.lastNewest) < newestPause
 }
 
 func (l *Lookup[C]) needsSearch(v view[C]) bool {
@@ -61,7 +70,7 @@ func (l *Lookup[C]) needsSearch(v view[C]) bool {
 		// Read one page of the index for each search, so that a long campaign soon needs no searches.
 		return !v.isComplete && !v.owesPage && !l.isAnswered(v)
 	default:
-		isPaused := v.isFollowing && l.Clock.Now().Before(v.searchPace.until)
+		isPaused := v.sharesCrawl && l.Clock.Now().Before(v.searchPausedUntil)
 		return !isPaused || v.searchWorks() || l.isAnswered(v)
 	}
 }
@@ -85,7 +94,7 @@ func (l *Lookup[C]) search(ctx context.Context) error {
 		x.searchMisses, x.searchHasHit = 0, true
 	}
 	if !l.LowPriority {
-		x.searchPace.note(isHit, l.Clock.Now())
+		x.noteLiveSearch(isHit, l.Clock.Now())
 	}
 	return nil
 }
@@ -97,7 +106,7 @@ func (l *Lookup[C]) needsNewest(v view[C]) bool {
 		return false
 	case l.isAnswered(v): // a round that began before this try may have missed a chat that is newer
 		return len(v.chats) == 0
-	case !v.isComplete && l.Clock.Now().Before(v.newestPace.until) && l.Server.IsLimitBusy():
+	case v.newestIsPaused(l.Clock.Now()) && l.Server.IsLimitBusy():
 		return false
 	default: // the index may take long. A low-priority reader may even be held, until an answer to us ends the hold
 		return v.isInRound || l.wantsCrawl(v) || v.readerIsLow
@@ -111,20 +120,26 @@ func (l *Lookup[C]) readNewest(ctx context.Context) error {
 	if !l.needsNewest(l.view()) { // other calls have read meanwhile
 		return nil
 	}
-	x := l.index
+	x, now := l.index, l.Clock.Now()
+	x.locked(func() { x.lastNewest = now })
 	if err := x.readHead(func() ([]C, error) { return l.Server.Newest(ctx) }); err != nil {
 		return err
 	}
-	x.locked(func() { x.newestPace.note(len(l.shown) > 0, l.Clock.Now()) })
+	if slices.ContainsFunc(l.view().chats, func(c candidate[C]) bool { return c.chat != nil && !l.wasQuiet(c.entry) }) {
+		x.locked(func() { x.lastNewest = time.Time{} })
+	}
 	return nil
 }
 
 // Confirm says that a match has proved to exist. If the search missed it, the search may be blind.
 func (l *Lookup[C]) Confirm(chatID string) {
-	quietSince := l.began.Add(-quietFor).UnixMilli()
-	isProof := func(c candidate[C]) bool { return c.id == chatID && c.updated != 0 && c.updated <= quietSince }
+	isProof := func(c candidate[C]) bool { return c.id == chatID && l.wasQuiet(c.entry) }
 	if l.searchMissed && !l.missIsCounted && slices.ContainsFunc(l.view().chats, isProof) {
 		l.missIsCounted = true
 		l.index.locked(func() { l.index.searchMisses++ })
 	}
+}
+
+func (l *Lookup[C]) wasQuiet(e entry) bool {
+	return e.updated != 0 && e.updated <= l.began.Add(-quietFor).UnixMilli()
 }
