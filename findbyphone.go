@@ -15,7 +15,8 @@ import (
 // Otherwise it crawls the chats, latest first, into an index: 1.2 requests for each 100
 // chats, once. A call that ends in the middle keeps its progress. With [WithLedger] the index
 // is saved, so other processes need not crawl. After that a call costs one to three requests,
-// plus 1.2 for each 100 chats that have changed since the index was last brought up to date.
+// and a round of [ChatService.Changes] if the process is new, the index is an hour old, or the
+// number has no chat.
 //
 // The chat has at least ID and PlatformID. With [WithLowPriority], the call may not know of
 // a chat from the last 5 minutes.

@@ -26,7 +26,7 @@
 //
 // # The files
 //
-//   - lookup.go: one call's steps, and when it has its answer.
+//   - lookup.go: one call's steps. answer.go: ranking the chats, and when the answer is sure.
 //   - shortcuts.go: the search and the newest page, and when they are worth a request.
 //   - index.go and table.go: what the calls share.
 //   - reader.go: reading the next page of the crawl or of a round.

@@ -124,10 +124,12 @@ func (x *Index[C]) entryOf(s Summary) entry {
 
 func (x *Index[C]) spellingOf(number phone.Number) uint32 { return uint32(hash(x.salt, number.Digits)) }
 
-// readHead reads the newest page of chats, for all lookups that have begun by now.
-func (x *Index[C]) readHead(read func() ([]C, error)) error {
-	var number int
-	x.locked(func() { number = x.heads.begin() })
+// addPage reads a page and adds its chats. If it is the newest page, it counts for all lookups that have begun by now.
+func (x *Index[C]) addPage(isNewest bool, read func() ([]C, error)) error {
+	number := 0
+	if isNewest {
+		x.locked(func() { number = x.heads.begin() })
+	}
 	chats, err := read()
 	if err != nil {
 		return err

@@ -98,15 +98,10 @@ func (x *Index[C]) beginRound(r *reading[C], now time.Time) {
 func (x *Index[C]) addingAll(source list.Source[C]) list.Source[C] {
 	fetch := source.Fetch
 	source.Fetch = func(ctx context.Context, want list.Request) (page wire.List[C], err error) {
-		read := func() ([]C, error) {
+		err = x.addPage(want == list.NewestPage, func() ([]C, error) {
 			page, err = fetch(ctx, want)
 			return page.Items, err
-		}
-		if want == list.NewestPage {
-			err = x.readHead(read)
-		} else if chats, err := read(); err == nil {
-			x.add(chats)
-		}
+		})
 		return page, err
 	}
 	return source
@@ -120,6 +115,10 @@ func (x *Index[C]) notePage(r *reading[C]) {
 	x.steps++
 	x.owesPage = false
 	x.hasNews = x.hasNews || r == x.crawl || r.pages > 1
+	if r == x.crawl {
+		done, total := r.Progress()
+		x.crawlIsNearItsEnd = total > 0 && total-done <= total/5
+	}
 	if x.crawlBegan.IsZero() {
 		x.crawlBegan, x.asOf = r.began, r.began
 	}
@@ -149,7 +148,7 @@ func (x *Index[C]) replace(t table, crawl, round *reading[C], crawlBegan time.Ti
 	x.crawl, x.round, x.crawlBegan = crawl, round, crawlBegan
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	x.table, x.changes, x.hasNews = t, 0, false
+	x.table, x.changes, x.hasNews, x.crawlIsNearItsEnd = t, 0, false, false
 	x.sharesCrawl = x.sharesCrawl && crawl != nil
 	x.steps++
 	x.asOf, x.isComplete, x.isInRound = time.Time{}, crawl == nil, round.hasBegun()

@@ -33,6 +33,8 @@ type shortcuts struct {
 	lastSearch   time.Time
 	// owesPage says that a low-priority call has searched since the index last read a page.
 	owesPage bool
+	// crawlIsNearItsEnd says that a fifth of it is left at most, so that a low-priority call may as well finish it.
+	crawlIsNearItsEnd bool
 
 	fruitlessSearches int // of live calls, in a row
 	searchPausedUntil time.Time
@@ -68,7 +70,7 @@ func (l *Lookup[C]) needsSearch(v view[C]) bool {
 		return false
 	case l.LowPriority:
 		// Read one page of the index for each search, so that a long campaign soon needs no searches.
-		return !v.isComplete && !v.owesPage && !l.isAnswered(v)
+		return !v.isComplete && !v.crawlIsNearItsEnd && !v.owesPage && !l.isAnswered(v)
 	default:
 		isPaused := v.sharesCrawl && l.Clock.Now().Before(v.searchPausedUntil)
 		return !isPaused || v.searchWorks() || l.isAnswered(v)
@@ -122,7 +124,7 @@ func (l *Lookup[C]) readNewest(ctx context.Context) error {
 	}
 	x, now := l.index, l.Clock.Now()
 	x.locked(func() { x.lastNewest = now })
-	if err := x.readHead(func() ([]C, error) { return l.Server.Newest(ctx) }); err != nil {
+	if err := x.addPage(true, func() ([]C, error) { return l.Server.Newest(ctx) }); err != nil {
 		return err
 	}
 	if slices.ContainsFunc(l.view().chats, func(c candidate[C]) bool { return c.chat != nil && !l.wasQuiet(c.entry) }) {
