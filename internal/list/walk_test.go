@@ -892,6 +892,9 @@ func TestABusyListIsNotTakenForABrokenServer(t *testing.T) {
 func TestRisingIDsUnderManyInserts(t *testing.T) {
 	for _, noTotal := range []bool{false, true} {
 		for inserts, maxRequests := range map[int]int{50: 55, 120: 400} {
+			if inserts > 100 && testing.Short() {
+				continue // a long run
+			}
 			s := newSim(scenario{n: 2000, noTotal: noTotal})
 			s.bend = func(request, *page) bool {
 				s.now = s.now.Add(time.Second)

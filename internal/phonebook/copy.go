@@ -20,8 +20,8 @@ const (
 	maxCopyTime = 10 * time.Second
 	// After a failure the copy is left alone for a time that doubles.
 	firstCopyPause, maxCopyPause = time.Minute, time.Hour
-	// maxLoads in a row may find that another process has just replaced the copy.
-	maxLoads = 3
+	// maxRaces loads or saves in a row may find that another process has just replaced the copy.
+	maxRaces = 3
 
 	listName = "chats" // in the checkpoint and the cursor
 )
@@ -78,17 +78,25 @@ func (x *Index[C]) stopCrawling(ctx context.Context, l *Lookup[C]) {
 func (x *Index[C]) syncCopy(ctx context.Context, l *Lookup[C]) {
 	now := l.Clock.Now()
 	x.useCopy(ctx, l, func(ctx context.Context) error {
-		theirs, hasLoaded, err := x.loadIfAhead(ctx, now, header.isAheadOf)
-		if hasLoaded || err != nil {
-			return err
+		for range maxRaces {
+			theirs, hasLoaded, err := x.loadIfAhead(ctx, now, header.isAheadOf)
+			if hasLoaded || err != nil {
+				return err
+			}
+			ours := x.header()
+			if x.isNews(theirs, now) && theirs.isAheadOf(ours) {
+				break
+			}
+			isSaved, err := x.save(ctx, theirs, ours, now)
+			if err != nil {
+				return err
+			}
+			if isSaved {
+				break
+			}
 		}
-		if ours := x.header(); !x.isNews(theirs, now) || !theirs.isAheadOf(ours) {
-			err = x.save(ctx, theirs, ours, now)
-		}
-		if err == nil {
-			x.markSaved()
-		}
-		return err
+		x.markSaved()
+		return nil
 	})
 }
 
@@ -113,7 +121,7 @@ func (x *Index[C]) useCopy(ctx context.Context, l *Lookup[C], work func(context.
 
 // loadIfAhead takes a copy whose crawl has come further than the index's. It returns the copy's header.
 func (x *Index[C]) loadIfAhead(ctx context.Context, now time.Time, isAhead func(theirs, ours header) bool) (theirs header, hasLoaded bool, err error) {
-	for range maxLoads {
+	for range maxRaces {
 		theirs, err = x.copy.readHeader(ctx)
 		if err != nil || !x.isNews(theirs, now) {
 			break
@@ -166,7 +174,7 @@ func (x *Index[C]) header() header {
 	return h
 }
 
-func (x *Index[C]) save(ctx context.Context, old, next header, now time.Time) error {
+func (x *Index[C]) save(ctx context.Context, old, next header, now time.Time) (bool, error) {
 	var data []byte
 	x.locked(func() { data = x.table.encode() })
 	return x.copy.write(ctx, old, next, data, next.CrawlBegan.Add(maxAge).Sub(now))

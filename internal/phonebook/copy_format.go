@@ -109,9 +109,9 @@ func (c *savedCopy) readChunks(ctx context.Context, h header) (data []byte, _ er
 }
 
 // write replaces the old copy, unless another process does so first.
-func (c *savedCopy) write(ctx context.Context, old, next header, data []byte, keep time.Duration) error {
+func (c *savedCopy) write(ctx context.Context, old, next header, data []byte, keep time.Duration) (isSaved bool, _ error) {
 	if err := c.deleteGarbage(ctx); err != nil { // or a slow ledger would fill up with half copies
-		return err
+		return false, err
 	}
 	next.Format, next.Generation = copyFormat, rand.Text()
 	next.CrawlBegan = next.CrawlBegan.UTC()
@@ -120,7 +120,7 @@ func (c *savedCopy) write(ctx context.Context, old, next header, data []byte, ke
 		next.Chunks++
 		c.garbage = next
 		if _, err := c.ledger.Swap(ctx, key, nil, chunk, keep); err != nil {
-			return err
+			return false, err
 		}
 	}
 	next.Checksum = next.checksum(data)
@@ -129,11 +129,11 @@ func (c *savedCopy) write(ctx context.Context, old, next header, data []byte, ke
 	switch {
 	case err != nil: // the swap may have worked, so either generation may be in use
 		c.garbage = header{}
-		return err
+		return false, err
 	case swapped:
 		c.garbage, c.known = old, stored
 	}
-	return c.deleteGarbage(ctx)
+	return swapped, c.deleteGarbage(ctx)
 }
 
 // deleteGarbage goes on where its last call stopped. What a process leaves behind expires with its crawl.
