@@ -96,7 +96,7 @@ func TestNew(t *testing.T) {
 		s.expect(s.run(t.Context(), c), counts{campaign.Sent: 2, campaign.Invalid: 4, campaign.Repeat: 1}, nil)
 	})
 
-	inShop(t, "a failed formula reaches no customer", func(t *testing.T, s *shop) {
+	inShop(t, "a failed formula reaches no customer", func(_ *testing.T, s *shop) {
 		values := []string{"#N/A", " #REF! ", "#DIV/0!", "#NAME?", "Err:502", "#1001", "N/A"}
 		s.add(len(values), connected)
 		for i, value := range values {

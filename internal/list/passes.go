@@ -84,21 +84,17 @@ func (s *passes[T]) take(p *fetched[T]) (items[T], outcome, error) {
 	}
 	s.server.count(&now.bound, p.keys)
 	isRepeated := s.previous != nil && isOver && maps.Equal(s.previous, now.set)
+	previous := now.set
 	switch {
 	case len(now.set) < len(now.all.keys), !isOver && now.bound.isSpent(1):
-		return s.nextPass(nil) // an item came twice, so the list has shifted; or it outruns the pass
+		previous = nil // the pass is spoilt: an item came twice, so the list has shifted, or it outruns the pass
 	case !isOver:
 		return items[T]{}, goesOn, nil
 	case fault != nil && isRepeated:
 		return items[T]{}, s.fail(), fault
 	case fault == nil && (isRepeated || now.wasOneMoment(&p.Page)):
 		return now.all, complete, nil
-	default:
-		return s.nextPass(now.set)
 	}
-}
-
-func (s *passes[T]) nextPass(previous set) (items[T], outcome, error) {
 	s.count++
 	if s.count == maxPasses {
 		return items[T]{}, s.fail(), errNoTwoAlike
