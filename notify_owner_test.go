@@ -15,8 +15,8 @@ import (
 )
 
 // newOrganization returns a shop on a ledger that others use too. It has a chat with the customer.
-func newOrganization(t *testing.T, l *spyLedger) (s *notifyShop, chatID string) {
-	s = &notifyShop{Server: mock.New(t, mock.WithUniqueIDs(), mock.WithPhoneSearch()), ledger: l}
+func newOrganization(t *testing.T, l *spyLedger, opts ...mock.Option) (s *notifyShop, chatID string) {
+	s = &notifyShop{Server: mock.New(t, append(opts, mock.WithUniqueIDs(), mock.WithPhoneSearch())...), ledger: l}
 	s.AddTemplate(qwetty.Template{ID: "t1", Content: "Your order {{order}} is on its way."})
 	return s, s.addChat(customer, time.Hour)
 }
@@ -284,4 +284,52 @@ func TestAnOrganizationWhoseSendWasRefusedStillSendsAfterAnother(t *testing.T) {
 		second.mustNotify(t, secondChat, noticeText)
 		first.mustNotify(t, firstChat, noticeText)
 	}
+}
+
+// Another organization's attempt is open when the first worker reads the row, and refused when the second does.
+func TestTwoWorkersThatTakeDifferentPlacesSendOnce(t *testing.T) {
+	bubble(t, "", func(t *testing.T) {
+		l := newSpyLedger()
+		other, _ := newOrganization(t, l, mock.WithoutTimeSkip())
+		s, _ := newOrganization(t, l, mock.WithoutTimeSkip())
+		var wg sync.WaitGroup
+		start := func(s *notifyShop, delays func(*http.Request) bool, d time.Duration) {
+			slowly := answering(s.Server, func(r *http.Request) string {
+				if delays(r) {
+					time.Sleep(d)
+				}
+				return ""
+			})
+			wg.Go(func() { _, _ = s.process(slowly, oneAttempt).Notify(t.Context(), "order-7", customer, notice) })
+			time.Sleep(time.Second)
+		}
+		isWindow := func(r *http.Request) bool {
+			return r.Method == http.MethodGet && r.URL.Query().Get("limit") == "100" && !r.URL.Query().Has("search")
+		}
+		other.Fail(mock.SendMessage, mock.Status(429))
+		start(other, func(r *http.Request) bool { return r.Method == http.MethodPost }, 1500*time.Millisecond)
+		start(s, isWindow, 5*time.Second)
+		s.addChat(customer, time.Minute)
+		start(s, isWindow, 5*time.Second)
+		wg.Wait()
+		if len(s.Sent()) != 1 {
+			t.Errorf("%d messages, want 1", len(s.Sent()))
+		}
+	})
+}
+
+func TestAPinWithoutAnOwnerWaitsForTheRightToReadItsChat(t *testing.T) {
+	l := newSpyLedger()
+	s, chat := newOrganization(t, l)
+	s.Fail(mock.SendMessage, mock.Status(502))
+	if _, err := s.process(qwetty.WithRequestBudget(3)).Notify(t.Context(), "order-7", customer, notice); !errors.Is(err, qwetty.ErrOutcomeUnknown) {
+		t.Fatal(err)
+	}
+	dropOwners(t, l)
+	s.Advance(time.Hour)
+	s.Fail(mock.ListMessages, mock.Status(403))
+	if _, err := s.notify(t, notice); qwetty.Advise(err).Action != qwetty.ActionRetry {
+		t.Errorf("got %v, want a retry: a review would let a person send it too", err)
+	}
+	s.mustNotify(t, chat, noticeText)
 }

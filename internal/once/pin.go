@@ -1,6 +1,7 @@
 package once
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -40,6 +41,8 @@ type pin struct {
 
 	key    string
 	stored []byte // nil if this place in the row is free
+	// mayComeFree marks a passed pin whose attempt was open, so that another worker of our job may take its place.
+	mayComeFree bool
 }
 
 func pinKey(number, key string, place int) string {
@@ -91,6 +94,7 @@ func (j *Job) takeUnusedPin(ctx context.Context, row []*pin) error {
 			j.pin, j.passed = &pin{key: p.key, stored: p.stored}, row[:place]
 			break
 		}
+		p.mayComeFree = b.outcome().State == Open
 	}
 	return nil
 }
@@ -143,7 +147,7 @@ func (j *Job) exists(ctx context.Context, key string) (bool, error) {
 // swapPin points the job's pin at a chat, and renews the pins before it in the row.
 func (j *Job) swapPin(ctx context.Context, chatID, drafts string) error {
 	for _, p := range j.passed {
-		if err := j.replacePin(ctx, p, p.stored, keepPassed); err != nil {
+		if err := j.replacePin(ctx, p, p.renewed(), keepPassed); err != nil {
 			return err
 		}
 	}
@@ -154,6 +158,15 @@ func (j *Job) swapPin(ctx context.Context, chatID, drafts string) error {
 	}
 	j.pin = next
 	return nil
+}
+
+// renewed changes the nonce of a pin that may come free. Then only one of two workers wins,
+// if one has taken that pin and the other a later place.
+func (p *pin) renewed() []byte {
+	if !p.mayComeFree {
+		return p.stored
+	}
+	return bytes.Replace(p.stored, []byte(p.Nonce), []byte(rand.Text()), 1)
 }
 
 func (j *Job) replacePin(ctx context.Context, old *pin, next []byte, keep time.Duration) error {

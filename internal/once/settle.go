@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"net/http"
 	"slices"
 	"time"
 
@@ -84,6 +85,9 @@ func (j *Job) settle(ctx context.Context) error {
 	verdict := Outcome{Message: chat.Attempt.Message}
 	verdict.State, verdict.MessageID = seen.verdict()
 	switch {
+	case j.book.mayBeForeign && errors.Is(err, Refusal(http.StatusForbidden)):
+		// A verdict could not be stored, and the API key may get its permission later.
+		return Temporary(fmt.Errorf("an attempt could not be settled, as the API key may not read the chat: %w", err))
 	case errors.As(err, &verdict.Refusal):
 		verdict.State, verdict.MessageID = Unknown, ""
 	case err != nil:

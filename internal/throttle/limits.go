@@ -80,6 +80,7 @@ type limits struct {
 	mu        sync.Mutex
 	failedAt  time.Time // zero while the shared limiter works
 	busySince time.Time // zero unless the last Take found it busy
+	lastBusy  time.Time // so that two busy moments with no call between do not count as one long one
 }
 
 // take gets a slot from every limit, or from none. It fails only when ctx ends.
@@ -175,9 +176,10 @@ func (l *limits) isBrieflyBusy(now time.Time, err error) bool {
 		l.busySince = time.Time{}
 		return false
 	}
-	if l.busySince.IsZero() {
+	if l.busySince.IsZero() || now.Sub(l.lastBusy) > maxBusy {
 		l.busySince = now
 	}
+	l.lastBusy = now
 	return now.Sub(l.busySince) < maxBusy
 }
 
