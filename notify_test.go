@@ -106,6 +106,9 @@ func TestNotifyLeavesAChannelThatWasDisconnected(t *testing.T) {
 
 // No chat was ever updated, so each round reads the whole list, which takes over a minute.
 func TestTriesThatAreShorterThanARoundFindThatThereIsNoChat(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a long run")
+	}
 	bubble(t, "", func(t *testing.T) {
 		srv := mock.New(t, mock.WithoutTimeSkip())
 		for i := range 8000 {

@@ -173,6 +173,9 @@ func TestWhatDoesNotHoldSends(t *testing.T) {
 
 // Twenty chats always answer 500, and a queue repeats their jobs for three hours.
 func TestBrokenChatsDoNotLockOutHealthyOnes(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a long run")
+	}
 	const short, long = 5 * time.Second, 10 * time.Minute
 	for _, deadlines := range []struct{ healthy, broken time.Duration }{{short, short}, {short, long}, {long, short}, {long, long}} {
 		bubble(t, fmt.Sprintf("with the deadlines %v", []time.Duration{deadlines.healthy, deadlines.broken}), func(t *testing.T) {

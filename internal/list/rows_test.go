@@ -128,6 +128,9 @@ func TestAResumedCrawlEndsUnderAStaleTotal(t *testing.T) {
 }
 
 func TestAListThatGainsMoreThanAPageForEachRequestIsReadFromItsHead(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a long run")
+	}
 	for name, createdAt := range map[string]func(tb *table, i int) string{
 		"dated":           func(tb *table, i int) string { return fmt.Sprint(tb.now() + i) },
 		"without times":   func(*table, int) string { return "null" },

@@ -85,6 +85,9 @@ func (f *frozenToken) readOn(t testing.TB, token string) ([]string, error) {
 }
 
 func TestStoredTokensOpenWithNothingLost(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a long run")
+	}
 	t.Parallel()
 	goesOn := regexp.MustCompile(`sweep|verify|climbing|stage`)
 	for _, f := range frozenTokens(t) {

@@ -179,6 +179,9 @@ func checkResumedWalk(t *testing.T, c tally, seed uint64) {
 }
 
 func TestNothingIsLostAcrossResumes(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a long run")
+	}
 	t.Parallel()
 	c := tally{}
 	for seed := range uint64(*walks) {
@@ -237,6 +240,9 @@ func TestMessagesStayNewestFirstInPagesOfTen(t *testing.T) {
 }
 
 func TestWhatAStillListCosts(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a long run")
+	}
 	for o := range orders {
 		for _, n := range []int{0, 1, 50, 99, 100, 101, 200, 240, 5000, 20_000} {
 			s := newSim(scenario{n: n, order: o})
@@ -259,6 +265,9 @@ func TestWhatAStillListCosts(t *testing.T) {
 }
 
 func TestWhatABusyListCosts(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a long run")
+	}
 	for name, c := range map[string]struct {
 		scenario
 		want int
@@ -346,6 +355,9 @@ func TestACrawlInShortStretchesEnds(t *testing.T) {
 }
 
 func TestAWalkThatIsResumedAfterEachBatchEnds(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a long run")
+	}
 	t.Parallel()
 	seeds := []uint64{1580, 1681, 2102, 9635} // short lists without a total, which change whole between two batches
 	for seed := range uint64(*walks / 2) {
@@ -482,6 +494,9 @@ func TestAServerThatIgnoresTheLimitLosesNothingToAChange(t *testing.T) {
 // A run of ties that is a little longer than the overlap can hold all of it,
 // and hide one of its items on both pages.
 func TestOneShuffledRunAcrossAPageBoundaryLosesNothing(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a long run")
+	}
 	for server, mayGiveUp := range map[idSort]int{sortsByID: 0, refusesSort: 75} {
 		gaveUp := 0
 		for seed := range uint64(300) {

@@ -148,6 +148,9 @@ func lostUpdates(t *testing.T, seed uint64, sync func(*warehouse, *testing.T)) (
 }
 
 func TestSyncsOfABusyShop(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a long run")
+	}
 	feedLost, loopLost := 0, 0
 	for seed := range uint64(*syncRuns) {
 		feedLost += min(lostUpdates(t, seed, (*warehouse).syncByFeed), 1)

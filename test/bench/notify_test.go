@@ -121,6 +121,9 @@ func (s phoneShop) slowestLive(t *testing.T, notify notifier, recipients int) (s
 }
 
 func TestNotifyTable(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a long run")
+	}
 	n, large := 300, 5000
 	if *fullSize {
 		n, large = 3000, 200_000

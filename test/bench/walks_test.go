@@ -82,6 +82,9 @@ func crawlInbox(t *testing.T, run crawl, changes int) (lost, repeated, requests 
 }
 
 func TestWalkTable(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a long run")
+	}
 	out := table(t, "Changes per request\tLoop: lost\trepeated\trequests\tAll: lost\trepeated\trequests")
 	for _, changes := range []int{0, 1, 5, 20} {
 		synctest.Test(t, func(t *testing.T) {
