@@ -27,16 +27,6 @@ func saying(srv *mock.Server, words string) qwetty.Option {
 	})})
 }
 
-func readFeed[T any](t *testing.T, feed *qwetty.Feed[T]) (items []T) {
-	t.Helper()
-	for feed.More() {
-		batch, err := feed.Next(t.Context())
-		must(t, err)
-		items = append(items, batch...)
-	}
-	return items
-}
-
 func TestAFeedPassesOverADeletedChatInAnyWords(t *testing.T) {
 	for _, words := range wordsForNotFound {
 		for deletedAtRead := range 4 {
@@ -57,7 +47,7 @@ func TestAFeedPassesOverADeletedChatInAnyWords(t *testing.T) {
 				reads++
 			})
 			ofKept := 0
-			for _, m := range readFeed(t, srv.Client(saying(srv, words)).Messages.Changes(qwetty.ChangesParams{})) {
+			for _, m := range drain(t, srv.Client(saying(srv, words)).Messages.Changes(qwetty.ChangesParams{})) {
 				ofKept += strings.Count(m.Text, "kept")
 			}
 			if _, exists := srv.Chat(deleted); exists || ofKept != 1 {
@@ -87,7 +77,7 @@ func TestA404PastTheEndIsNotADeletedChat(t *testing.T) {
 			resp.Body = io.NopCloser(strings.NewReader(body))
 			return resp, nil
 		})}))
-		if got := len(readFeed(t, c.Messages.Changes(qwetty.ChangesParams{}))); got != 301 || testkit.Count(srv, http.StatusOK) < 5 {
+		if got := len(drain(t, c.Messages.Changes(qwetty.ChangesParams{}))); got != 301 || testkit.Count(srv, http.StatusOK) < 5 {
 			t.Errorf("%q: got %d messages, want 301", words, got)
 		}
 	}

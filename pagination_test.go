@@ -1,6 +1,7 @@
 package qwetty_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -41,14 +42,20 @@ func wantSet(t *testing.T, got []qwetty.Chat, want []string) {
 	}
 }
 
-func drain(t *testing.T, p *qwetty.Paginator[qwetty.Chat]) (chats []qwetty.Chat) {
+// A batchReader is a Paginator or a Feed.
+type batchReader[T any] interface {
+	More() bool
+	Next(context.Context) ([]T, error)
+}
+
+func drain[T any](t *testing.T, r batchReader[T]) (items []T) {
 	t.Helper()
-	for p.More() {
-		batch, err := p.Next(t.Context())
+	for r.More() {
+		batch, err := r.Next(t.Context())
 		must(t, err)
-		chats = append(chats, batch...)
+		items = append(items, batch...)
 	}
-	return chats
+	return items
 }
 
 func TestAListFilledAMomentAgoIsReadOnce(t *testing.T) {

@@ -138,9 +138,10 @@ func (c ledgerClaim) renew(ctx context.Context) {
 	for tick := time.Tick(lease / 3); ; {
 		select {
 		case <-tick:
-			writeCtx, cancel := context.WithTimeout(ctx, writeTimeout)
-			_, err := c.take(writeCtx)
-			cancel()
+			err := withTimeout(ctx, func(ctx context.Context) error {
+				_, err := c.take(ctx)
+				return err
+			})
 			if errors.Is(err, ledger.ErrClosed) { // after any other error, the next renewal may work
 				return
 			}

@@ -4,30 +4,15 @@ import (
 	"context"
 	"log/slog"
 	"path/filepath"
-	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/qwetty-go/qwetty"
+	"github.com/qwetty-go/qwetty/internal/testkit"
 	"github.com/qwetty-go/qwetty/qwettysql"
 	"github.com/qwetty-go/qwetty/webhook"
 )
-
-type countingLedger struct {
-	qwetty.Ledger
-	operations atomic.Int64
-}
-
-func (l *countingLedger) Get(ctx context.Context, key string) ([]byte, error) {
-	l.operations.Add(1)
-	return l.Ledger.Get(ctx, key)
-}
-
-func (l *countingLedger) Swap(ctx context.Context, key string, old, next []byte, keep time.Duration) (bool, error) {
-	l.operations.Add(1)
-	return l.Ledger.Swap(ctx, key, old, next, keep)
-}
 
 // Package webhook tests this on a fake ledger. Here the error comes from a real driver.
 func TestTheWebhookStoreLeavesAClosedDatabaseAlone(t *testing.T) {
@@ -41,13 +26,13 @@ func TestTheWebhookStoreLeavesAClosedDatabaseAlone(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		ledger := &countingLedger{Ledger: sqlLedger}
+		ledger := &testkit.CountingLedger{Ledger: sqlLedger}
 		h, err := webhook.NewHandler("secret", webhook.WithStore(webhook.NewStore(ledger, "shop")), webhook.WithLogger(slog.New(slog.DiscardHandler)))
 		if err != nil {
 			t.Fatal(err)
 		}
 		h.OnMessage(func(context.Context, webhook.MessageEvent) error {
-			ledger.operations.Store(0)
+			ledger.Operations.Store(0)
 			return db.Close()
 		})
 		if err := h.Replay(t.Context(), qwetty.Message{ID: "m1"}); err != nil {
@@ -57,7 +42,7 @@ func TestTheWebhookStoreLeavesAClosedDatabaseAlone(t *testing.T) {
 			t.Error("a later message got no error, want the database's")
 		}
 		time.Sleep(time.Hour)
-		got := ledger.operations.Load()
+		got := ledger.Operations.Load()
 		t.Logf("%d operations in an hour", got)
 		if got >= 20 {
 			t.Errorf("got %d operations in an hour, want under 20", got)

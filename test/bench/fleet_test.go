@@ -279,22 +279,6 @@ func replacedEvery3Minutes(t *testing.T) int {
 	return len(f.Requests())
 }
 
-// A countingLedger counts the operations.
-type countingLedger struct {
-	qwetty.Ledger
-	operations atomic.Int64
-}
-
-func (l *countingLedger) Get(ctx context.Context, key string) ([]byte, error) {
-	l.operations.Add(1)
-	return l.Ledger.Get(ctx, key)
-}
-
-func (l *countingLedger) Swap(ctx context.Context, key string, old, next []byte, keep time.Duration) (bool, error) {
-	l.operations.Add(1)
-	return l.Ledger.Swap(ctx, key, old, next, keep)
-}
-
 func TestDeployTable(t *testing.T) {
 	chats := 2000
 	if *fullSize {
@@ -329,11 +313,11 @@ func TestDeployTable(t *testing.T) {
 		{"The same, blind", func(t *testing.T) int { return oneCallEach(t, false) }, 245, false},
 		{"Requests for 100 jobs on 4 replicas that last 3 minutes", replacedEvery3Minutes, 750, false},
 		{"Ledger operations for a live send", func(t *testing.T) int {
-			l := &countingLedger{Ledger: qwetty.NewMemoryLedger()}
+			l := &testkit.CountingLedger{Ledger: qwetty.NewMemoryLedger()}
 			if _, err := newPhoneShop(t, 100, true).Client(qwetty.WithLedger(l)).Messages.Notify(t.Context(), "order", phoneOf(7), live); err != nil {
 				t.Error(err)
 			}
-			return int(l.operations.Load())
+			return int(l.Operations.Load())
 		}, 6, true},
 	} {
 		if testing.Short() && !c.isQuick {
